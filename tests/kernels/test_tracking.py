@@ -6,10 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from aodgrid.kernels.tracking import track_line
+from aodgrid.kernels.tracking import mean_of_rows, track_line
 from aodgrid.models.auto import constants
 from aodgrid.models.auto.filter import Filtered, TimeScales, running_means
 from aodgrid.models.auto.levels import Levels
+from aodgrid.models.auto.transform import Asinh
 from aodgrid.models.base import Panel
 
 
@@ -38,6 +39,65 @@ def test_without_drift_the_filter_is_weighted_ridge_regression(seed):
             found.states[0, 0, slot], expected + np.eye(len(expected))[0] * start, atol=1e-9
         )
     assert (np.isnan(found.adjusted) == np.isnan(values)).all()
+
+
+def test_with_drift_and_gaps_the_filter_is_the_textbook_one():
+    rng = np.random.default_rng(0)
+    values = np.where(rng.random((6, 90)) < 0.5, np.nan, rng.uniform(2, 3, (6, 90)))
+    found = filtered(values, [89], drift=30)
+    scales, observed = found.scales, found.transformed - found.excess
+    for row, weights in enumerate(found.weights):
+        first = np.flatnonzero(weights)[0]
+        state, covariance = np.eye(len(scales.prior))[0] * observed[row, first], np.diag(scales.prior)
+        for x, value, weight in zip(
+            scales.basis[first:], observed[row, first:], weights[first:], strict=True
+        ):
+            if weight:
+                gain = covariance @ x / (x @ covariance @ x + 1 / weight)
+                state, covariance = (
+                    state + gain * (value - x @ state),
+                    covariance - np.outer(gain, x @ covariance),
+                )
+            covariance = covariance + np.diag(scales.drift)
+        np.testing.assert_allclose(found.states[0, row, 0], state, atol=1e-10)
+
+
+def test_a_series_is_followed_the_same_whichever_others_share_its_register():
+    rng, origins = np.random.default_rng(0), np.arange(120)
+    values = np.where(rng.random((7, 120)) < 0.5, np.nan, rng.lognormal(0, 1, (7, 120)))
+    values[1], values[2, :50], values[3, 100] = np.nan, np.nan, 1e3
+
+    def followed(rows):
+        series = filtered(rows, origins)
+        levels = Levels.of(series, origins, np.full(rows.shape, 9.0), np.full(5, 0.3), np.ones(()))
+        return series.states[0], series.states[1], series.size, levels.means, levels.shares, levels.slope
+
+    together = followed(values)
+    for row in range(7):
+        for alone, among in zip(followed(values[[row]]), together, strict=True):
+            np.testing.assert_array_equal(alone[0], among[row])
+
+
+def test_the_transform_is_that_of_numpy_at_any_scale_and_sign():
+    rng = np.random.default_rng(0)
+    values = (rng.lognormal(0, 3, (5, 99)) - rng.uniform(0, 1, (5, 1)) ** 4) * np.logspace(-40, 40, 5)[
+        :, None
+    ]
+    values[0], values[1, 5] = -values[0], np.nan
+    found, frame = Asinh.running(values), pd.DataFrame(values.T)
+    centre, width = (
+        x.expanding().mean().to_numpy().T for x in (frame, frame.abs() / 2 - 10 * frame.clip(upper=0))
+    )
+    angles = np.arcsinh(values / width) - np.arcsinh(centre / width)
+    np.testing.assert_allclose((found.forward(values) - centre) / np.hypot(centre, width), angles, atol=1e-13)
+
+
+def test_means_of_rows_leave_out_gaps_and_absent_members():
+    values = np.array([[1, 2, np.nan, 4, 5], [3, np.nan, np.nan, 0, 7]])
+    means, shares = np.empty((2, 3, 5))
+    mean_of_rows(values.ravel(), np.array([[0, 1], [-1, 1], [-1, -1]]), means, shares)
+    np.testing.assert_array_equal(means, [[2, 2, 0, 2, 6], [3, 0, 0, 0, 7], [0] * 5])
+    np.testing.assert_array_equal(shares, [[1, 0.5, 0, 1, 1], [0.5, 0, 0, 0.5, 0.5], [0] * 5])
 
 
 def test_a_noisy_season_counts_for_less():
@@ -79,8 +139,15 @@ def test_slopes_are_those_of_weighted_least_squares(seed, decay):
     rng, time = np.random.default_rng(seed), np.arange(50)
     values = rng.standard_normal((1, 60)) + 0.1 * np.arange(60)
     weights = rng.uniform(0.5, 2, (1, 60)) * (rng.random((1, 60)) > 0.3)
-    slopes, ratios = np.zeros((2, 1, 60))
-    track_line(np.where(weights > 0, values, np.nan), weights, (decay, 0.8, 0.97), slopes, ratios)
+    trusts, slopes = np.zeros((2, 1, 60))
+    track_line(
+        np.where(weights > 0, values, np.nan),
+        weights,
+        (decay, 0.8, 0.97),
+        (1.5, 4.0, 6.0, 18.0),
+        trusts,
+        slopes,
+    )
     expected = np.polyfit(time, values[0, :50], 1, w=np.sqrt(weights[0, :50] * decay ** (49 - time)))[0]
     np.testing.assert_allclose(slopes[0, 49], expected, atol=1e-10)
 

@@ -33,8 +33,9 @@ class Features:
         self.origins = origins
         self.panel = panel if own is None else panel.take(own)
         self.series = series = Filtered.of(self.panel, self.scales, origins)
-        self.transform = series.transform.at(origins)
-        self.size, self.count = series.size[:, origins], series.count[:, origins]
+        self.transform = series.transform
+        self.size, self.count = series.size.take(origins, axis=1), series.count
+        self._seasons: tuple[np.ndarray, np.ndarray] | None = None
         self._response: Response | None = None
         self._inflation = np.ones(())
         self._shared = np.zeros(series.excess.shape)
@@ -71,18 +72,18 @@ class Features:
 
     def course(self, levels: Levels, leads: np.ndarray) -> np.ndarray:
         """The seasons at the times that are forecast, and the rise of the trend until then."""
-        season = self._cycles(0, leads)
+        season = self._season(leads)
         return season + self._months(season, leads) + levels.rise(leads) + self.response(leads)
 
     def prior(self, levels: Levels, leads: np.ndarray) -> np.ndarray:
         """The adjusted level that is expected before any training: the mean, and anomalies that fade."""
-        return levels.means[..., 0] + weighted_sum(np.diff(levels.means), self._prior_decay(leads))
+        return levels.means[..., 0] + weighted_sum(levels.anomalies, self._prior_decay(leads))
 
     def blocks(self, levels: Levels, leads: np.ndarray) -> Blocks:
         """What the regression may correct the prior forecast with."""
-        now, ahead = self._cycles(0, np.zeros(1, int)), self._cycles(0, leads)
+        now, ahead = self._season_now, self._season(leads)
         season = constants.PRIOR_SCALE["season"] * np.stack([ahead, ahead - now], axis=-1)
-        blocks = {OWN: np.diff(levels.means), "season": season} | self._blocks
+        blocks = {OWN: levels.anomalies, "season": season} | self._blocks
         if self._response is not None:
             blocks["response"] = constants.PRIOR_SCALE["response"] * self.response(leads)[..., None]
         return blocks
@@ -94,16 +95,26 @@ class Features:
     @cached_property
     def last_seen(self) -> np.ndarray:
         """The step of the latest value, and 0 before the first."""
-        steps = np.where(np.isfinite(self.panel.values), np.arange(self.panel.n_times), 0)
-        return np.maximum.accumulate(steps, axis=1)[:, self.origins]
+        steps = np.isfinite(self.panel.values) * np.arange(self.panel.n_times, dtype=np.int32)
+        return np.maximum.accumulate(steps, axis=1, out=steps).take(self.origins, axis=1)
 
     def _prior_decay(self, leads: np.ndarray) -> np.ndarray:
         """``(lead, half-life)``: the share of an anomaly that lasts. Within a day, leads count in days."""
         half_lives, unit = self.scales.half_lives[1:], min(self.scales.step.length / DAY, 1.0)
         return half_lives / (half_lives + constants.PRIOR_DECAY * unit * leads[:, None])
 
+    @cached_property
+    def _season_now(self) -> np.ndarray:
+        return self._cycles(0, np.zeros(1, int))
+
+    def _season(self, leads: np.ndarray) -> np.ndarray:
+        """The cycles of z at the leads. The latest are kept, as both `course` and `blocks` need them."""
+        if self._seasons is None or not np.array_equal(self._seasons[0], leads):
+            self._seasons = leads, self._cycles(0, leads)
+        return self._seasons[1]
+
     def _cycles(self, state: int, leads: np.ndarray) -> np.ndarray:
-        basis = self.scales.basis[self.origins + leads[:, None], 1:]
+        basis = self.scales.basis.take(self.origins + leads[:, None], axis=0)[..., 1:]
         return np.einsum("sok,lok->lso", self.series.states[state, ..., 1:], basis)
 
     def _months(self, season: np.ndarray, leads: np.ndarray) -> np.ndarray | float:

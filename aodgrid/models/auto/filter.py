@@ -10,7 +10,7 @@ import pandas as pd
 from aodgrid.core.step import Step
 from aodgrid.kernels.tracking import track_cycles, track_line, track_means
 from aodgrid.models.auto import constants
-from aodgrid.models.auto.transform import Asinh
+from aodgrid.models.auto.transform import Asinh, plain
 from aodgrid.models.base import Panel
 from aodgrid.timeseries.seasons.basis import fourier_terms, phase, steps_in
 
@@ -64,34 +64,41 @@ class Filtered:
 
     Attributes
     ----------
+    transform : the transform at each origin
     transformed : z, with NaN in a gap
+    unit : `Asinh.unit`
     adjusted, excess : z less its cycles, with extreme values cut back, and the part that was cut
     weights : the precision of each value, and 0 in a gap
-    count : the number of values so far
-    innovation : the mean absolute innovation so far
+    size : the typical size of an anomaly, which is never zero
+    usable : whether a series has varied by more than rounding, without which it has nothing to teach
+    count : (series, origin), the number of values so far
     states : (2, series, origin, term), the coefficients of the cycles of z and of its noise
     """
 
     scales: TimeScales
     transform: Asinh
     transformed: np.ndarray
+    unit: np.ndarray
     adjusted: np.ndarray
     excess: np.ndarray
     weights: np.ndarray
+    size: np.ndarray
+    usable: np.ndarray
     count: np.ndarray
-    innovation: np.ndarray
     states: np.ndarray
 
     @classmethod
     def of(cls, panel: Panel, scales: TimeScales, origins: np.ndarray) -> Self:
         transform = Asinh.running(panel.values)
-        values, weights = np.ascontiguousarray(transform.forward(panel.values), float), _precision(panel)
-        return cls._run(scales, transform, values, weights, origins)
+        values, unit = transform.forward(panel.values), transform.unit
+        transform = transform.picked(lambda array: array.take(origins, axis=1))
+        return cls._run(scales, transform, values, unit, _precision(panel), origins)
 
     def without(self, part: np.ndarray, panel: Panel, origins: np.ndarray) -> Self:
         """The same series filtered again, less a known ``part`` of z. Sizes stay those of the whole."""
-        again = self._run(self.scales, self.transform, self.transformed - part, _precision(panel), origins)
-        return replace(again, innovation=self.innovation)
+        values = plain(self.transformed - part)
+        again = self._run(self.scales, self.transform, values, self.unit, _precision(panel), origins)
+        return replace(again, size=self.size, usable=self.usable)
 
     @classmethod
     def _run(
@@ -99,66 +106,51 @@ class Filtered:
         scales: TimeScales,
         transform: Asinh,
         values: np.ndarray,
+        unit: np.ndarray,
         weights: np.ndarray,
         origins: np.ndarray,
     ) -> Self:
-        adjusted, excess, sizes = (
-            np.full(values.shape, np.nan),
-            np.zeros(values.shape),
-            np.empty(values.shape),
-        )
-        terms = len(scales.prior)
-        states = np.empty((2, len(values), len(origins), terms))
+        adjusted, excess, size = (np.empty(values.shape) for _ in range(3))
+        usable, count = np.empty(values.shape, bool), np.empty((len(values), len(origins)), np.int64)
+        states = np.empty((2, *count.shape, len(scales.prior)))
         track_cycles(
             values,
             weights,
+            unit,
             scales.basis,
             scales.prior,
             scales.drift,
+            constants.PRIOR_NOISE,
             constants.SEASONAL_NOISE,
             constants.EXTREME,
             scales.enough // 2,
             slots_of(origins, values.shape[1]),
-            np.empty((terms, terms)),
-            np.empty((3, terms)),
             adjusted,
             excess,
-            sizes,
-            states,
+            size,
+            usable,
+            count,
+            states[0],
+            states[1],
         )
-        count = (weights > 0).cumsum(axis=1)
-        return cls(scales, transform, values, adjusted, excess, weights, count, sizes, states)
-
-    @cached_property
-    def size(self) -> np.ndarray:
-        """The typical size of an anomaly, which is never zero.
-
-        The prior's weight halves with each value, since for temperatures in kelvin it is far too large.
-        """
-        counts = np.arange(38)
-        share = (2.0 ** (2 - counts) / np.maximum(counts, 1)).take(self.count, mode="clip")
-        return (self.innovation + share * constants.PRIOR_NOISE * self.transform.unit) / (1 + share)
-
-    @cached_property
-    def usable(self) -> np.ndarray:
-        """Whether a series has varied by more than rounding, without which it has nothing to teach."""
-        return self.innovation > 1e-9 * self.transform.unit
+        return cls(scales, transform, values, unit, adjusted, excess, weights, size, usable, count, states)
 
     @cached_property
     def anomalies(self) -> np.ndarray:
         """The adjusted values less their mean so far."""
-        return self.adjusted - mean_so_far(self.adjusted, self.weights)
+        mean = mean_so_far(self.adjusted, self.weights)
+        return np.subtract(self.adjusted, mean, out=mean)
 
     @cached_property
     def trend(self) -> tuple[np.ndarray, np.ndarray]:
         """How far a line through the last few years counts, from 0 to 1, and its slope."""
         year = max(self.scales.step.per_year, 2)
         lives = (self.scales.half_lives[1], *(year * life for life in constants.TREND_MEMORY))
-        slopes, ratios = np.zeros((2, *self.adjusted.shape))
         first, second, third = (0.5 ** (1 / life) for life in lives)
-        track_line(self.adjusted, self.weights, (first, second, third), slopes, ratios)
-        years = (np.arange(ratios.shape[1]) - (self.count > 0).argmax(axis=1)[:, None]) / year
-        return _ramp(ratios, *constants.TREND_RATIO) * _ramp(years, *constants.TREND_YEARS), slopes
+        ramps = (*constants.TREND_RATIO, year * constants.TREND_YEARS[0], year * constants.TREND_YEARS[1])
+        trusts, slopes = np.empty(self.adjusted.shape), np.empty(self.adjusted.shape)
+        track_line(self.adjusted, self.weights, (first, second, third), ramps, trusts, slopes)
+        return trusts, slopes
 
 
 def slots_of(origins: np.ndarray, n_times: int) -> np.ndarray:
@@ -179,12 +171,11 @@ def running_means(
     origins = np.arange(values.shape[1]) if origins is None else origins
     means = np.empty((len(values), len(origins), len(half_lives)))
     track_means(
-        np.ascontiguousarray(values, float),
-        np.ascontiguousarray(weights, float),
+        plain(values),
+        plain(weights),
         0.5 ** (1 / half_lives),
-        shrinkage or constants.SHRINKAGE,
+        float(shrinkage or constants.SHRINKAGE),
         slots_of(origins, values.shape[1]),
-        np.empty((2, len(half_lives))),
         means,
     )
     return means
@@ -202,8 +193,3 @@ def _precision(panel: Panel) -> np.ndarray:
     support = np.where(panel.support > 0, panel.support, np.nan)
     shortfall = np.nan_to_num(mean_so_far(support, seen) / support, nan=1)
     return seen / (1 + constants.SAMPLING_SHARE * (shortfall - 1))
-
-
-def _ramp(values: np.ndarray, start: float, end: float) -> np.ndarray:
-    """0 up to ``start``, rising evenly to 1 at ``end``."""
-    return ((values - start) / (end - start)).clip(0, 1)

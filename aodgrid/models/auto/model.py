@@ -120,43 +120,50 @@ class _LeadFit(NamedTuple):
 
 
 class _Training:
-    """The regression of one lead, and its held-out forecasts of the training data."""
+    """The regression of one lead, and its held-out forecasts. Arrays have an entry for each of ``rows``."""
 
     def __init__(self, features: Features, levels: Levels, lead: int) -> None:
         self.features, self.leads = features, np.array([lead])
-        self.observed = targets(features.panel.values, features.origins + lead - 1, 1)[:, 0].T
-        self.transformed = features.transform.forward(self.observed)
-        self.rows = rows = _rows(features, self.observed, lead)
-        self.course, self.level = features.course(levels, self.leads), features.prior(levels, self.leads)
+        observed = targets(features.panel.values, features.origins + lead - 1, 1)[:, 0].T
+        self.rows = rows = _rows(features, observed, lead)
+        self.observed, self.size = rows.of(observed), rows.of(features.size)
+        self.transform = features.transform.picked(rows.of)
+        self.transformed = self.transform.forward(self.observed)
+        self.course = rows.of(features.course(levels, self.leads)[0])
+        self.level = rows.of(features.prior(levels, self.leads)[0])
         blocks = features.blocks(levels, self.leads)
         widths = [block.shape[-1] for block in blocks.values()]
         solved = np.zeros(sum(widths))
         if len(rows):
-            size = rows.of(features.size)
-            inputs = np.hstack([rows.of(x.reshape(x.shape[-3:])) for x in blocks.values()]) / size[:, None]
+            # Sums over rows are quickest where each column lies in one piece.
+            inputs = np.empty((len(rows), len(solved)), order="F")
+            np.concatenate([rows.of(x.reshape(x.shape[-3:])) for x in blocks.values()], axis=1, out=inputs)
+            inputs /= self.size[:, None]
             # An error of z matters more where the values are high.
-            weights = rows.of(features.transform.steepness(self.course[0] + self.level[0]))
-            *earlier, solved = ridge(inputs, self._errors(), weights, rows, constants.PENALTIES, forward=True)
+            weights = self.transform.steepness(self.course + self.level)
+            errors = self._errors(self.level)
+            *earlier, solved = ridge(inputs, errors, weights, rows, constants.PENALTIES, forward=True)
             held_out = np.concatenate(
                 [inputs[fold] @ fit for fold, fit in zip(rows.folds, earlier, strict=True)]
             )
-            self.level[0, rows.series, rows.origins] += held_out * size
+            self.level += held_out * self.size
         self.coefficients = dict(zip(blocks, np.split(solved, np.cumsum(widths)[:-1]), strict=True))
 
     def finish(self, levels: Levels, before: _LeadFit | None) -> _LeadFit:
         """Measure the errors of the whole forecast. Without rows, the lead ``before`` serves."""
-        features, leads = self.features, self.leads
+        rows, leads = self.rows, self.leads
         deviation = self._deviation(before.deviation if before else 1.0)
-        centre = _centre(levels, leads, self.course, self.level)
+        weights, rivals = rows.of(levels.weights(leads)[0]), rows.of(levels.rivals)
         # The first forecasts rest on far less data than new ones will, and would make the bands too wide.
-        later = slice(len(self.rows) // 4, None)
+        later = slice(len(rows) // 4, None)
         scale, shape = learn_band(
-            self.rows[later].of(scale_inputs(features, levels, leads)[0]),
-            self._scaled(self.transformed - centre[0])[later],
-            self.rows[later],
+            np.array([rows.of(x[0])[later] for x in scale_inputs(self.features, levels, leads)]).T,
+            self._errors(_combined(self.level, rivals, weights))[later],
+            rows[later],
             *((before.scale, before.shape) if before else prior_band()),
         )
-        return _LeadFit(self.coefficients, deviation, scale, shape, *self._report(levels))
+        report = self._report(weights, (self.level, *rivals.T, rows.of(levels.means[..., 0])))
+        return _LeadFit(self.coefficients, deviation, scale, shape, *report)
 
     def _deviation(self, prior: float) -> float:
         """The standard deviation σ with which forecasts of z become means, in typical anomalies.
@@ -164,48 +171,44 @@ class _Training:
         For normal errors it is their own. Skewed ones need more, so σ² is raised by as much as the held-out
         means clearly fell short.
         """
-        transform, centre = self.features.transform, self.course[0] + self.level[0]
-        normal = float(np.sqrt(np.mean(np.append(self._errors().clip(-5, 5), prior) ** 2)))
+        normal = float(np.sqrt(np.mean(np.append(self._errors(self.level).clip(-5, 5), prior) ** 2)))
         if not len(self.rows):
             return normal
-        mean = transform.inverse(centre, normal * self.features.size)
-        lift, errors = (
-            self._scaled(mean - transform.inverse(centre)).mean(),
-            self._scaled(self.observed - mean),
-        )
+        median = self.transform.inverse(self.course + self.level)
+        mean = median * self.transform.lift(normal * self.size)
+        lift, errors = self._scaled(mean - median).mean(), self._scaled(self.observed - mean)
         variance = errors.var() * self.rows.design_effect(errors[:, None])[0] / len(errors)
         change = errors.mean() * lift / (lift**2 + variance / constants.LIFT_UNCERTAINTY**2 + 1e-12)
         return normal * float(np.sqrt(np.clip(1 + change, 0.25, 4)))
 
-    def _report(self, levels: Levels) -> tuple[np.ndarray, np.ndarray]:
-        """The mean weight of each member, and the root mean square of its errors over climatology's."""
+    def _report(self, weights: np.ndarray, levels: tuple[np.ndarray, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """The mean weight of each member, and the root mean square of its errors over climatology's.
+
+        ``weights`` are the rivals', and ``levels`` those of the members and then of climatology.
+        """
         if not len(self.rows):
             return np.eye(len(MEMBERS))[0], np.full(len(MEMBERS), np.nan)
-        rivals = self.rows.of(levels.weights(self.leads)[0]).mean(axis=0)
-        members = (self.level[0], *np.moveaxis(levels.rivals, -1, 0), levels.means[..., 0])
-        errors = np.array(
-            [np.mean(self._scaled(self.transformed - self.course[0] - x) ** 2) for x in members]
-        )
-        return np.array([1 - rivals.sum(), *rivals]), np.sqrt(errors[:-1] / max(errors[-1], 1e-24))
+        rivals = [column.mean() for column in weights.T]
+        errors = np.array([np.mean(self._errors(level) ** 2) for level in levels])
+        return np.array([1 - sum(rivals), *rivals]), np.sqrt(errors[:-1] / max(errors[-1], 1e-24))
 
-    def _errors(self) -> np.ndarray:
-        return self._scaled(self.transformed - self.course[0] - self.level[0])
+    def _errors(self, level: np.ndarray) -> np.ndarray:
+        return self._scaled(self.transformed - self.course - level)
 
     def _scaled(self, errors: np.ndarray) -> np.ndarray:
-        return self.rows.of(errors / self.features.size).clip(-_LARGEST_ERROR, _LARGEST_ERROR)
+        return (errors / self.size).clip(-_LARGEST_ERROR, _LARGEST_ERROR)
 
 
 def _rows(features: Features, observed: np.ndarray, lead: int) -> Rows:
     # The first values of a record are forecast from almost nothing, and would teach the wrong coefficients.
     settled = features.count >= min(features.scales.enough // 2, features.count.max() // 4)
-    usable = settled & features.series.usable[:, features.origins] & np.isfinite(observed)
+    usable = settled & features.series.usable.take(features.origins, axis=1) & np.isfinite(observed)
     return Rows.where(usable, lead, _MOST_ROWS)
 
 
-def _centre(levels: Levels, leads: np.ndarray, course: np.ndarray, regression: np.ndarray) -> np.ndarray:
-    """``(lead, series, origin)``: the members' weighted forecast of z."""
-    moved = np.einsum("lsom,lsom->lso", levels.weights(leads), levels.rivals - regression[..., None])
-    return course + regression + moved
+def _combined(regression: np.ndarray, rivals: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The members' weighted level. The last axis of ``rivals`` and of their ``weights`` is the rival."""
+    return regression + sum(weights[..., m] * (rivals[..., m] - regression) for m in range(rivals.shape[-1]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -258,10 +261,11 @@ class FittedAuto(Fitted):
         for name, block in features.blocks(levels, leads).items():
             if name in self.coefficients:
                 regression += weighted_sum(block, self._at(self.coefficients[name], leads))
-        centre = _centre(levels, leads, features.course(levels, leads), regression)
+        centre = features.course(levels, leads) + _combined(regression, levels.rivals, levels.weights(leads))
         # Early in a record most of the scatter is the season not yet learnt, which should not lift the mean.
         scatter = features.size * np.minimum(features.count / features.scales.enough, 1)
-        mean = features.transform.inverse(centre, self._at(self.deviation, leads)[:, None, None] * scatter)
+        lift = features.transform.lift(self._at(self.deviation, leads)[:, None, None] * scatter)
+        mean = features.transform.inverse(centre) * lift
         if not quantiles:
             return [mean]
         scale = error_scale(scale_inputs(features, levels, leads), self._at(self.scale, leads))

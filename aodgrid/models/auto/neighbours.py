@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from aodgrid.kernels.tracking import mean_of_rows
 from aodgrid.models.auto import constants
 from aodgrid.models.auto.filter import Filtered
 
@@ -34,7 +35,7 @@ class Neighbours:
         """
         excess, size = self.whole.excess, self.whole.size
         shared = np.zeros((len(self.own), excess.shape[1]))
-        rows, steps = np.nonzero(excess[self.own])
+        rows, steps = np.divmod(np.flatnonzero((excess != 0)[self.own]), excess.shape[1])
         if self.cells is None:
             others = (self.own[rows, None] + np.arange(1, len(excess))) % len(excess)
         else:
@@ -59,15 +60,11 @@ class Neighbours:
         return rings
 
     def _of_rings(self) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-        from scipy.sparse import csr_array
-
-        seen = np.isfinite(self.whole.anomalies)
-        known, counted = np.where(seen, self.whole.anomalies, 0), seen.astype(float)
+        anomalies = self.whole.anomalies
         for name, found in self._rings.items():
-            rows, places = np.nonzero(found >= 0)
-            ring = csr_array((np.ones(len(rows)), (rows, found[rows, places])), shape=(len(found), len(seen)))
-            count = ring @ counted
-            yield name, ring @ known / np.maximum(count, 1), count / found.shape[1]
+            means, shares = (np.empty((len(found), anomalies.shape[1])) for _ in range(2))
+            mean_of_rows(anomalies.ravel(), found, means, shares)
+            yield name, means, shares
 
     def _of_sites(self) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
         """Each other site is scaled by its typical anomaly, and weighted by its correlation so far."""

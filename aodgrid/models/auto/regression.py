@@ -40,7 +40,9 @@ class Rows:
 
     def of(self, array: np.ndarray) -> np.ndarray:
         """The cases' entries in ``array(series, origin, ...)``."""
-        return array[self.series, self.origins]
+        # One index is several times as quick as two.
+        places = self.series * array.shape[1] + self.origins
+        return array.reshape(-1, *array.shape[2:]).take(places, axis=0)
 
     @cached_property
     def _blocks(self) -> np.ndarray:

@@ -72,13 +72,15 @@ class Response:
         ((_, cases, unknown),) = _cases(scaler, panel, origins, [0])
         level = running_means(series.adjusted, series.weights, series.scales.half_lives[1:2])[..., 0]
         anomalies = series.adjusted + series.excess - level
-        usable = series.usable & (series.count >= series.scales.enough // 2) & np.isfinite(anomalies)
-        rows = Rows.where(usable[:, origins] & (unknown.min(axis=-1) == 0), 2, _MOST_ROWS)
+        usable = (series.usable & np.isfinite(anomalies))[:, origins] & (
+            series.count >= series.scales.enough // 2
+        )
+        rows = Rows.where(usable & (unknown.min(axis=-1) == 0), 2, _MOST_ROWS)
         if len(rows) < 2 * constants.FOLDS:
             return None
         cases = cases[rows.series * len(origins) + rows.origins]
         target = rows.of((anomalies / series.size)[:, origins]).clip(-8, 8)
-        weights = rows.of(series.transform.steepness(series.transformed - anomalies)[:, origins])
+        weights = rows.of(series.transform.steepness((series.transformed - anomalies)[:, origins]))
 
         def solved(inputs: np.ndarray) -> np.ndarray:
             centre, penalties = inputs.mean(axis=0, dtype=float), constants.RESPONSE_PENALTIES

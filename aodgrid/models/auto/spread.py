@@ -15,8 +15,8 @@ def prior_band() -> tuple[np.ndarray, np.ndarray]:
     return np.array([mean for mean, _ in constants.SCALE_PRIOR.values()]), shape
 
 
-def scale_inputs(features: Features, levels: Levels, leads: np.ndarray) -> np.ndarray:
-    """``(lead, series, origin, input)``: what errors grow with, as in ``SCALE_PRIOR``."""
+def scale_inputs(features: Features, levels: Levels, leads: np.ndarray) -> list[np.ndarray]:
+    """``(lead, series, origin)`` arrays of what errors grow with, as in ``SCALE_PRIOR``."""
     last = features.last_seen
     age = features.origins - last
     excess = np.abs(np.take_along_axis(features.series.excess, last, axis=1)) / features.size
@@ -24,16 +24,17 @@ def scale_inputs(features: Features, levels: Levels, leads: np.ndarray) -> np.nd
         np.ones(1),
         np.log(features.noise(leads)),
         np.log1p(age / leads[:, None, None]).clip(max=3),
-        *np.moveaxis(np.log(levels.recent_errors), -1, 0),
+        *levels.recent_errors,
         np.log1p(excess.clip(max=30) / (age + leads[:, None, None])),
         features.unknown_weather(leads),
     ]
-    return np.stack(np.broadcast_arrays(*columns), axis=-1)
+    return list(np.broadcast_arrays(*columns))
 
 
-def error_scale(inputs: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+def error_scale(inputs: list[np.ndarray], coefficients: np.ndarray) -> np.ndarray:
     """The expected size of errors in typical anomalies, ``exp(γ · x)``, for ``coefficients(lead, input)``."""
-    return np.exp(np.einsum("lsok,lk->lso", inputs, coefficients).clip(-16, 4))
+    terms = (x * factors[:, None, None] for x, factors in zip(inputs, coefficients.T, strict=True))
+    return np.exp(np.clip(sum(terms), -16, 4))
 
 
 def learn_band(
