@@ -5,6 +5,7 @@ pixels towards its edge, leave no stripes, and never cover a cloudy neighbour.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -12,11 +13,17 @@ from aodgrid.kernels.jit import kernel
 
 # Past this latitude, longitudes converge too fast to be averaged, so a polar projection is used.
 _POLAR = 80.0
-# Corners in order around a pixel, as the row and column of the diagonal neighbour in its 3 x 3 block.
-_AROUND = ((0, 0), (0, 2), (2, 2), (2, 0))
+# A pixel and its neighbours are a 3 x 3 block, numbered row by row from 0 to 8.
+_ABOVE, _LEFT, _OWN = 1, 3, 4
+# The three neighbours at each corner, in order around the pixel: along the track, across it and diagonal.
+_AROUND = ((1, 3, 0), (1, 5, 2), (7, 5, 8), (7, 3, 6))
+# The ends of each column and then of each row, with the middle in which they mirror each other.
+_MIRRORS = tuple(
+    [(middle + step, middle) for middle in (3, 4, 5) for step in (-3, 3)]
+    + [(middle + step, middle) for middle in (1, 4, 7) for step in (-1, 1)]
+)
 
 
-@kernel()
 def swath_corners(
     lon: np.ndarray, lat: np.ndarray, pixels: np.ndarray, nominal: float
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -25,36 +32,55 @@ def swath_corners(
     Centres without geolocation are NaN in ``lat``. A missing neighbour is mirrored from the opposite one, and
     a pixel with neither is ``nominal`` degrees of arc across.
     """
-    n_rows, n_columns = lat.shape
-    corner_lon, corner_lat = np.empty((len(pixels), 4)), np.empty((len(pixels), 4))
-    x, y = np.empty((3, 3)), np.empty((3, 3))
-    for index in _plain_corners(lon.ravel(), lat.ravel(), n_columns, pixels, corner_lon, corner_lat):
-        row, column = divmod(pixels[index], n_columns)
-        lon0, lat0 = np.float64(lon[row, column]), np.float64(lat[row, column])
+    corners = np.empty((len(pixels), 4)), np.empty((len(pixels), 4))
+    swath, out = (lon.ravel(), lat.ravel(), lat.shape[1], pixels), [axis.ravel() for axis in corners]
+    rest = np.empty(len(pixels), np.intp)
+    n_rest = _plain_corners(*swath, out[0], out[1], rest)
+    _other_corners(*swath, out[0], out[1], rest[:n_rest], float(nominal), np.empty(9), np.empty(9))
+    return corners
+
+
+@kernel()
+def _other_corners(
+    lon: np.ndarray,
+    lat: np.ndarray,
+    width: int,
+    pixels: np.ndarray,
+    corner_lon: np.ndarray,
+    corner_lat: np.ndarray,
+    chosen: np.ndarray,
+    nominal: float,
+    x: np.ndarray,
+    y: np.ndarray,
+) -> None:
+    """Write the corners of ``pixels[chosen]``, each from its block of centres in ``x`` and ``y``."""
+    for index in chosen:
+        pixel = pixels[index]
+        column, lon0, lat0 = pixel % width, np.float64(lon[pixel]), np.float64(lat[pixel])
         total = 0.0
         for i in range(3):
             for j in range(3):
-                r, c = row + i - 1, column + j - 1
-                if 0 <= r < n_rows and 0 <= c < n_columns:
-                    east = lon[r, c] - lon0
-                    x[i, j] = east - 360 if east > 180 else east + 360 if east < -180 else east
-                    y[i, j] = lat[r, c]
+                other, at = pixel + (i - 1) * width + j - 1, 3 * i + j
+                if 0 <= other < len(lat) and 0 <= column + j - 1 < width:
+                    east = lon[other] - lon0
+                    x[at] = east - 360 if east > 180 else east + 360 if east < -180 else east
+                    y[at] = lat[other]
                 else:
-                    y[i, j] = np.nan
-                total += y[i, j]
+                    y[at] = np.nan
+                total += y[at]
         polar = abs(lat0) > _POLAR
         if polar:
             _to_polar(x, y)
         if math.isnan(total):
             _complete(x, y, nominal, 1.0 if polar else math.cos(math.radians(lat0)))
-        for corner, (i, j) in enumerate(_AROUND):
-            east = (x[1, 1] + x[i, 1] + x[1, j] + x[i, j]) / 4
-            north = (y[1, 1] + y[i, 1] + y[1, j] + y[i, j]) / 4
+        for corner in range(4):
+            along, across, diagonal = _AROUND[corner]
+            east = (x[_OWN] + x[along] + x[across] + x[diagonal]) / 4
+            north = (y[_OWN] + y[along] + y[across] + y[diagonal]) / 4
             if polar:
                 colatitude = math.hypot(east, north)
                 east, north = math.degrees(math.atan2(east, north)), math.copysign(90 - colatitude, lat0)
-            corner_lon[index, corner], corner_lat[index, corner] = lon0 + east, north
-    return corner_lon, corner_lat
+            corner_lon[4 * index + corner], corner_lat[4 * index + corner] = lon0 + east, north
 
 
 @kernel()
@@ -65,59 +91,66 @@ def _plain_corners(
     pixels: np.ndarray,
     corner_lon: np.ndarray,
     corner_lat: np.ndarray,
-) -> np.ndarray:
-    """Write the corners of the pixels that are clear of edges, gaps, poles and date line. Return the rest."""
-    plain = np.zeros(len(pixels), np.bool_)
-    for index, pixel in enumerate(pixels):
-        if not (width < pixel < len(lat) - width and 0 < pixel % width < width - 1):
-            continue
-        plain[index] = abs(lat[pixel]) <= _POLAR
-        for corner, step in enumerate(((-width, -1), (-width, 1), (width, 1), (width, -1))):
-            # Unsigned indices spare the test for counting from the end.
-            a, b = np.uint64(pixel), np.uint64(pixel + step[0])
-            c, d = np.uint64(pixel + step[1]), np.uint64(pixel + step[0] + step[1])
-            east = (np.float64(lon[a]) + lon[b] + (np.float64(lon[c]) + lon[d])) / 4
-            north = (np.float64(lat[a]) + lat[b] + (np.float64(lat[c]) + lat[d])) / 4
-            corner_lon[index, corner], corner_lat[index, corner] = east, north
-            plain[index] &= (abs(east - lon[a]) < 20) & (north == north)
-    return np.flatnonzero(~plain)
+    rest: np.ndarray,
+) -> int:
+    """Write the corners of the pixels clear of edges, gaps, poles and date line. List and count the rest."""
+    n_rest = 0
+    # Unsigned numbers spare the tests for a negative index and a negative remainder.
+    one, down = np.uint64(1), np.uint64(width)
+    for index in range(len(pixels)):
+        pixel = np.uint64(pixels[index])
+        column = np.int64(np.uint32(np.uint32(pixel) % np.uint32(width)))
+        plain = width < pixels[index] < len(lat) - width and 0 < column < width - 1
+        if plain:
+            east, north = _means_around(lon, pixel, one, down), _means_around(lat, pixel, one, down)
+            for corner in range(4):
+                corner_lon[4 * index + corner], corner_lat[4 * index + corner] = east[corner], north[corner]
+            # A neighbour over the date line moves a corner by 90 degrees, and a missing one makes it NaN.
+            drift = east[0] + east[1] + east[2] + east[3] - 4 * lon[pixel]
+            missing = math.isnan(north[0] + north[1] + north[2] + north[3])
+            plain = (abs(lat[pixel]) <= _POLAR) & (abs(drift) < 20) & (not missing)
+        if not plain:
+            rest[n_rest] = index
+            n_rest += 1
+    return n_rest
+
+
+@kernel(forceinline=True)
+def _means_around(centres: np.ndarray, at: Any, one: Any, down: Any) -> tuple[float, float, float, float]:
+    """The mean of the four centres at each corner of a pixel, in the order of `_AROUND`."""
+    west, own, east = np.float64(centres[at - one]), np.float64(centres[at]), np.float64(centres[at + one])
+    above, below = own + centres[at - down], own + centres[at + down]
+    return (
+        (above + (west + centres[at - down - one])) / 4,
+        (above + (east + centres[at - down + one])) / 4,
+        (below + (east + centres[at + down + one])) / 4,
+        (below + (west + centres[at + down - one])) / 4,
+    )
 
 
 @kernel()
 def _to_polar(x: np.ndarray, y: np.ndarray) -> None:
-    for i in range(3):
-        for j in range(3):
-            angle, colatitude = math.radians(x[i, j]), 90 - abs(y[i, j])
-            x[i, j], y[i, j] = colatitude * math.sin(angle), colatitude * math.cos(angle)
+    for at in range(9):
+        angle, colatitude = math.radians(x[at]), 90 - abs(y[at])
+        x[at], y[at] = colatitude * math.sin(angle), colatitude * math.cos(angle)
 
 
 @kernel()
 def _complete(x: np.ndarray, y: np.ndarray, nominal: float, squeeze: float) -> None:
-    """Fill the gaps in a 3 x 3 block of centres. A unit of ``x`` is ``squeeze`` degrees of arc."""
-    for line in range(3):
-        for end in (0, 2):
-            _mirror(x, y, (end, line), (1, line), (2 - end, line))
-    for line in range(3):
-        for end in (0, 2):
-            _mirror(x, y, (line, end), (line, 1), (line, 2 - end))
-    guessed = math.isnan(y[1, 0] + y[0, 1])
-    if math.isnan(y[1, 0]) and math.isnan(y[0, 1]):
-        for end in (0, 2):
-            x[1, end], y[1, end] = x[1, 1] + (end - 1) * nominal / squeeze, y[1, 1]
-    for known, first, last in (((1, 0), (0, 1), (2, 1)), ((0, 1), (1, 0), (1, 2))):
-        if math.isnan(y[first]):
-            angle = math.atan2(y[known] - y[1, 1], (x[known] - x[1, 1]) * squeeze)
-            x[first] = x[1, 1] - nominal * math.sin(angle) / squeeze
-            y[first] = y[1, 1] + nominal * math.cos(angle)
-            _mirror(x, y, last, (1, 1), first)
-    for i, j in _AROUND:
-        if guessed or math.isnan(y[i, j]):
-            x[i, j], y[i, j] = x[i, 1] + x[1, j] - x[1, 1], y[i, 1] + y[1, j] - y[1, 1]
-
-
-@kernel()
-def _mirror(
-    x: np.ndarray, y: np.ndarray, gap: tuple[int, int], middle: tuple[int, int], opposite: tuple[int, int]
-) -> None:
-    if math.isnan(y[gap]):
-        x[gap], y[gap] = 2 * x[middle] - x[opposite], 2 * y[middle] - y[opposite]
+    """Fill the gaps in a block of centres. A unit of ``x`` is ``squeeze`` degrees of arc."""
+    for gap, middle in _MIRRORS:
+        if math.isnan(y[gap]):
+            x[gap], y[gap] = 2 * x[middle] - x[2 * middle - gap], 2 * y[middle] - y[2 * middle - gap]
+    guessed = math.isnan(y[_LEFT] + y[_ABOVE])
+    if math.isnan(y[_LEFT]) and math.isnan(y[_ABOVE]):
+        for step in (-1, 1):
+            x[_OWN + step], y[_OWN + step] = x[_OWN] + step * nominal / squeeze, y[_OWN]
+    for known, gap in ((_LEFT, _ABOVE), (_ABOVE, _LEFT)):
+        if math.isnan(y[gap]):
+            angle = math.atan2(y[known] - y[_OWN], (x[known] - x[_OWN]) * squeeze)
+            dx, dy = -nominal * math.sin(angle) / squeeze, nominal * math.cos(angle)
+            x[gap], y[gap] = x[_OWN] + dx, y[_OWN] + dy
+            x[2 * _OWN - gap], y[2 * _OWN - gap] = x[_OWN] - dx, y[_OWN] - dy
+    for along, across, diagonal in _AROUND:
+        if guessed or math.isnan(y[diagonal]):
+            x[diagonal], y[diagonal] = x[along] + x[across] - x[_OWN], y[along] + y[across] - y[_OWN]

@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aodgrid.kernels.corners import swath_corners
-from aodgrid.kernels.gridding import sum_centres, sum_footprints
+from aodgrid.kernels.footprints import sum_footprints
+from aodgrid.kernels.gridding import sum_centres
 
 
 def on_window(result, window):
@@ -60,3 +61,21 @@ def test_every_located_pixel_gets_a_footprint_around_its_centre(missing):
     outlines = shapely.polygons(np.stack(swath_corners(lon, lat, pixels, 1 / 8), axis=-1))
     assert shapely.contains_xy(outlines, lon.ravel()[pixels], lat.ravel()[pixels]).all()
     assert shapely.area(outlines) == pytest.approx(1 / 64, rel=1e-3)
+
+
+@pytest.mark.parametrize("window", [(0, 0, 180, 360), (100, 350, 180, 380), (170, 20, 178, 24)])
+def test_footprints_side_by_side_add_up_as_they_do_alone(window):
+    """Large and small, on the date line and around a pole, in more batches than one."""
+    rng = np.random.default_rng(0)
+    size = np.exp(rng.uniform(-3, 3, (2, 200, 1)))
+    lon = rng.choice([-160, 180], (200, 1)) + size[0] * rng.normal([-1, 1, 1, -1], 0.2, (200, 4))
+    lat = rng.uniform(50, 88, (200, 1)) + size[1] * rng.normal([-1, -1, 1, 1], 0.2, (200, 4))
+    lon[::50], lat[::50] = [-170, -80, 10, 100], rng.uniform(84, 89, (4, 4))
+    lon, terms = (lon + 180) % 360 - 180, rng.random((200, 3))
+
+    def summed(chosen):
+        return on_window(sum_footprints(lon[chosen], lat[chosen], terms[chosen], 1.0, window), window)
+
+    alone = sum(summed([index]) for index in range(200))
+    assert alone.any()
+    np.testing.assert_allclose(summed(np.tile(np.arange(200), 25)), 25 * alone, rtol=1e-11, atol=1e-12)

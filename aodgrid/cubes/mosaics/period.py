@@ -13,7 +13,7 @@ import numpy as np
 from aodgrid.cubes.mosaics.globes import globe_patches
 from aodgrid.cubes.mosaics.recipe import Recipe
 from aodgrid.cubes.mosaics.sums import Patch, Total
-from aodgrid.cubes.mosaics.swaths import swath_patches
+from aodgrid.cubes.mosaics.swaths import known_to_miss, swath_patches
 from aodgrid.cubes.mosaics.tiles import tile_patches, write_tile
 from aodgrid.kernels.gridding import Window, to_one_day, write_means
 from aodgrid.products.files import GranuleError, GranuleFile
@@ -84,9 +84,8 @@ def fill_maps(
     for variable, total in zip(recipe.variables, totals, strict=True):
         patch = total.merged()
         if patch.sums.size:
-            place = patch.place_in(window)
-            outputs: list[Any] = [maps[name][place] if name else None for name in recipe.outputs(variable)]
-            write_means(patch.sums, *outputs)
+            outputs: list[Any] = [maps[name] if name else None for name in recipe.outputs(variable)]
+            write_means(patch.sums, patch.row - window[0], patch.column - window[1], *outputs)
 
 
 def _by_step(granules: Iterable[Granule], span: Span, recipe: Recipe) -> list[tuple[Span, list[Granule]]]:
@@ -111,6 +110,8 @@ def _pool(
     totals = [Total() for _ in recipe.variables]
     read = _READERS[type(recipe.product.geometry)]
     for granule in granules:
+        if known_to_miss(granule, recipe, window):
+            continue
         patches = _attempt(read, granule, recipe, window, step, damaged) or []
         for total, patch in zip(totals, patches, strict=False):
             total.add(patch)

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from aodgrid.cubes.mosaics.reach import misses, reach_of, recall, remember, version_of
 from aodgrid.cubes.mosaics.recipe import Recipe
 from aodgrid.cubes.mosaics.sums import Patch, Total
 from aodgrid.kernels.corners import swath_corners
-from aodgrid.kernels.gridding import Window, sum_centres, sum_footprints
+from aodgrid.kernels.footprints import sum_footprints
+from aodgrid.kernels.gridding import Window, sum_centres
 from aodgrid.products.decoding import read_values, require_shape
 from aodgrid.products.files import GranuleFile
 from aodgrid.products.record import Granule, Swath
@@ -17,6 +19,15 @@ from aodgrid.products.swaths import read_latitudes, read_longitudes
 _BATCH = 30_000
 
 
+def known_to_miss(granule: Granule, recipe: Recipe, window: Window) -> bool:
+    """Whether another block of the grid has found that this granule is a swath which misses ``window``."""
+    grid = recipe.target_grid
+    if grid.resolution is None or window == grid.window:
+        return False
+    reach = recall(version_of(granule.path))
+    return reach is not None and misses(reach, window, grid.resolution)
+
+
 def swath_patches(
     file: GranuleFile, granule: Granule, recipe: Recipe, window: Window, step: tuple[int, int]
 ) -> list[Patch]:
@@ -24,7 +35,10 @@ def swath_patches(
     swath, resolution = recipe.product.geometry, recipe.target_grid.resolution
     assert isinstance(swath, Swath) and resolution is not None
     lat = read_latitudes(file, swath.lat)
-    if not _reaches(lat, window[0] * resolution - 90, window[2] * resolution - 90):
+    reach = reach_of(lat)
+    if window != recipe.target_grid.window:
+        remember(version_of(granule.path), reach)
+    if misses(reach, window, resolution):
         return []
     places = _Places(
         read_longitudes(file, swath.lon, lat), lat, _own_corners(file, swath, lat, recipe), swath.nominal
@@ -66,13 +80,6 @@ class _Places:
             return swath_corners(self.lon, self.lat, pixels, self.nominal)
         lon, lat = (axis.reshape(-1, 4).take(pixels, axis=0).astype(float) for axis in self.corners)
         return lon, lat
-
-
-def _reaches(lat: np.ndarray, south: float, north: float) -> bool:
-    """Whether any footprint can lie between two latitudes. None is taller than a few steps of its swath."""
-    low, high = (extreme.reduce(lat, axis=None, initial=np.nan) for extreme in (np.fmin, np.fmax))
-    margin = 1 + 4 * (high - low) / max(min(lat.shape) - 1, 1)
-    return bool(low - margin < north and high + margin > south)
 
 
 def _own_corners(

@@ -13,8 +13,8 @@ from aodgrid.products.tiles import Tile, tile_axes, tile_window
 
 Window = tuple[int, int, int, int]
 
-# A block of a swath mosaic reads every granule again, so only large grids are cut. The sums of this many
-# cells take 240 MB, and a global grid at 0.1 degree is one block.
+# Each block that a swath reaches reads it again, so only large grids are cut. The sums of this many cells
+# take 240 MB, and a global grid at 0.1 degree is one block.
 _BLOCK_CELLS = 10_000_000
 
 

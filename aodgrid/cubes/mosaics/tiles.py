@@ -6,7 +6,8 @@ import numpy as np
 
 from aodgrid.cubes.mosaics.recipe import Recipe
 from aodgrid.cubes.mosaics.sums import Patch, Total
-from aodgrid.kernels.gridding import Window, sum_centres, sum_footprints
+from aodgrid.kernels.footprints import sum_footprints
+from aodgrid.kernels.gridding import Window, sum_centres
 from aodgrid.kernels.overpasses import pool_overpasses, tile_footprints
 from aodgrid.products.decoding import native, packing_of, read_flags, read_stored, require_shape
 from aodgrid.products.files import GranuleFile

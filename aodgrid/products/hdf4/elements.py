@@ -1,11 +1,12 @@
 """The lowest level of HDF4: elements found by tag and reference number, and how each is stored."""
 
-import os
 import struct
-from typing import BinaryIO
+from bisect import bisect_left
 
 import deflate
 import numpy as np
+
+from aodgrid.products.hdf4.ranges import ByteRanges
 
 MAGIC = b"\x0e\x03\x13\x01"
 
@@ -19,7 +20,7 @@ _NO_CODER, _RUN_LENGTH, _N_BIT, _HUFFMAN, _DEFLATE, _SZIP = range(6)
 # pass deflated data off as those of a coder without a checksum.
 _HEADER_BYTES = {_RUN_LENGTH: 14, _N_BIT: 30, _HUFFMAN: 22, _SZIP: 28}
 _MOST_DEFLATION, _MOST_SKIP = 1032, 1024
-_ENTRY = np.dtype([("key", ">u4"), ("offset", ">i4"), ("length", ">i4")])
+_ENTRY_BYTES = 12
 _LITTLE_ENDIAN = 0x4000
 _CODES = {3: "u1", 4: "i1", 5: "f4", 6: "f8", 20: "i1", 21: "u1", 22: "i2", 23: "u2", 24: "i4", 25: "u4"}
 _TYPES = {code: np.dtype(f">{name}") for code, name in _CODES.items()}
@@ -44,29 +45,39 @@ def number_type(code: int, little_endian: bool = False) -> np.dtype:
 class Elements:
     """The elements of an open file."""
 
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self._size = os.fstat(file.fileno()).st_size
-        index = self._read_index()
+    def __init__(self, content: ByteRanges) -> None:
+        self._content, self._size = content, content.size
+        # An entry is a tag and a reference number, which together are its key, an offset and a length.
+        keys, offsets, lengths = self._read_index().reshape(-1, 3).T.astype(np.int64, order="C")
+        keys &= 0xFFFFFFFF
         # An element that was declared but never written has an offset and a length of -1.
-        index = index[(index["key"] >> 16 != _NULL) & ((index["offset"] != -1) | (index["length"] != -1))]
-        self._keys, self._offsets, self._lengths = (
-            index[field].astype(np.int64) for field in _ENTRY.fields or ()
-        )
-        self._rows = dict(zip(self._keys.tolist(), range(len(index)), strict=True))
-        if len(self._rows) < len(index) or (self._offsets < 0).any() or (self._lengths < 0).any():
+        used = np.flatnonzero((keys >> 16 != _NULL) & ((offsets != -1) | (lengths != -1)))
+        self._in_order = keys[used]
+        used = used[np.argsort(self._in_order)]
+        keys, offsets, lengths = keys[used], offsets[used], lengths[used]
+        if (keys[1:] == keys[:-1]).any() or min(offsets.min(initial=0), lengths.min(initial=0)) < 0:
             raise Damage("is damaged: its index is not valid")
-        self._require(int((self._offsets + self._lengths).max(initial=0)))
+        self._require(int((offsets + lengths).max(initial=0)))
+        # A memoryview gives Python's own integers, and few of the thousands of entries are ever looked up.
+        self._keys, self._offsets, self._lengths = keys.data, offsets.data, lengths.data
+        streams = self._rows(_COMPRESSED_BYTES, _COMPRESSED_BYTES + 1)
+        self._streams = dict(zip(self._offsets[streams], self._lengths[streams], strict=True))
+
+    def _rows(self, first_tag: int, end_tag: int) -> slice:
+        return slice(bisect_left(self._keys, first_tag << 16), bisect_left(self._keys, end_tag << 16))
+
+    def _row(self, tag: int, ref: int) -> int | None:
+        row = bisect_left(self._keys, key := tag << 16 | ref)
+        return row if row < len(self._keys) and self._keys[row] == key else None
 
     def _require(self, size: int) -> None:
         if size > self._size:
             raise Damage(f"is truncated or damaged: it has {self._size:,} bytes but needs {size:,} or more")
 
-    def _at(self, offset: int, length: int) -> bytes:
-        self._require(offset + length)
-        self._file.seek(offset)
-        data = self._file.read(length)
+    def _at(self, offset: int, length: int, ahead: int = 0) -> bytes:
+        data = self._content.read(offset, length, ahead)
         if len(data) < length:
+            self._require(offset + length)
             raise Damage("was truncated while it was being read")
         return data
 
@@ -75,26 +86,28 @@ class Elements:
         offset, total = len(MAGIC), 0
         while offset:
             count, following = struct.unpack(">HI", self._at(offset, 6))
-            total += 6 + _ENTRY.itemsize * count
+            total += 6 + _ENTRY_BYTES * count
             if count == 0 or offset in blocks or (blocks and total > self._size):
                 raise Damage("is damaged: its index is broken")
-            blocks[offset] = self._at(offset + 6, _ENTRY.itemsize * count)
+            blocks[offset] = self._at(offset + 6, _ENTRY_BYTES * count)
             offset = following
-        return np.frombuffer(b"".join(blocks.values()), _ENTRY)
+        return np.frombuffer(b"".join(blocks.values()), ">i4")
 
     def refs(self, tag: int) -> list[int]:
         """The reference numbers of the elements with this tag, in the file's order."""
-        return list((self._keys[self._keys >> 16 == tag] & 0xFFFF).tolist())
+        return list((self._in_order[self._in_order >> 16 == tag] & 0xFFFF).tolist())
 
     def has(self, tag: int, ref: int) -> bool:
-        return tag << 16 | ref in self._rows
+        return self._row(tag, ref) is not None
 
     def raw(self, tag: int, ref: int) -> bytes:
         """The bytes that the index points at."""
-        row = self._rows.get(tag << 16 | ref)
+        row = self._row(tag, ref)
         if row is None:
             raise Damage(f"is damaged: its element {tag}/{ref} is missing")
-        return self._at(self._offsets.item(row), self._lengths.item(row))
+        offset, length = self._offsets[row], self._lengths[row]
+        # Compressed bytes usually follow the header that describes them, and one read brings both.
+        return self._at(offset, length, self._streams.get(offset + length, 0) if tag & SPECIAL else 0)
 
     def special(self, tag: int, ref: int) -> bytes:
         """The header that says how an element is stored. It is empty for a plain one."""
@@ -102,13 +115,15 @@ class Elements:
 
     def any_external(self) -> bool:
         """Whether any element is kept in another file."""
-        special = self._offsets[self._keys >> 30 == SPECIAL >> 14]
-        return any(self._at(offset, 2) == EXTERNAL for offset in special.tolist())
+        special = self._offsets[self._rows(SPECIAL, 2 * SPECIAL)]
+        return any(self._at(offset, 2) == EXTERNAL for offset in special)
 
     def read(self, tag: int, ref: int, size: int) -> bytes | bytearray:
         """The content of an element, joined and inflated, which must be ``size`` bytes."""
         header = self.special(tag, ref)
-        data = self._inflated(header, size) if header.startswith(COMPRESSED) else self._joined(tag, ref)
+        data = (
+            self._inflated(header, size) if header.startswith(COMPRESSED) else self._joined(tag, ref, header)
+        )
         if len(data) != size:
             raise Damage(f"is damaged: its element {tag}/{ref} has {len(data):,} bytes, not {size:,}")
         return data
@@ -121,10 +136,9 @@ class Elements:
         size, stream, _, coder = struct.unpack_from(">IHHH", header, 4)
         return size == 0 and coder != _NO_CODER and not self.has(_COMPRESSED_BYTES, stream)
 
-    def _joined(self, tag: int, ref: int) -> bytes:
-        if not self.has(tag | SPECIAL, ref):
+    def _joined(self, tag: int, ref: int, header: bytes) -> bytes:
+        if not header:
             return self.raw(tag, ref)
-        header = self.raw(tag | SPECIAL, ref)
         if not header.startswith(LINKED):
             raise Damage(f"is damaged, or keeps its element {tag}/{ref} in another file")
         size, _, per_table, table = struct.unpack_from(">IIIH", header, 2)
@@ -142,7 +156,7 @@ class Elements:
 
     def _inflated(self, header: bytes, size: int) -> bytes | bytearray:
         stated, ref, _, coder = struct.unpack_from(">IHHH", header, 4)
-        stream = self._joined(_COMPRESSED_BYTES, ref)
+        stream = self._joined(_COMPRESSED_BYTES, ref, self.special(_COMPRESSED_BYTES, ref))
         if stated != size or (coder == _DEFLATE and size > _MOST_DEFLATION * len(stream)):
             raise Damage(f"is damaged: a compressed block does not hold the {size:,} bytes that it should")
         if coder not in (_NO_CODER, _DEFLATE):

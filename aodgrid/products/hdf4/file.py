@@ -1,6 +1,7 @@
 """The scientific datasets of an HDF4 file."""
 
 import math
+import os
 import struct
 import threading
 from collections.abc import Collection, Iterator
@@ -13,6 +14,7 @@ import numpy as np
 from aodgrid.products.files import MAX_DATASET_BYTES, GranuleError, Header, unreadable, wrong_container
 from aodgrid.products.hdf4.chunks import read_chunked
 from aodgrid.products.hdf4.elements import CHUNKED, LINKED, MAGIC, Damage, Elements, OtherCoder, number_type
+from aodgrid.products.hdf4.ranges import ByteRanges
 from aodgrid.products.hdf4.records import GROUP, Group, read_attributes, read_group
 
 _NUMBER_TYPE, _DIMENSIONS, _DATA, _DATA_GROUP = 106, 701, 702, 720
@@ -37,10 +39,11 @@ class Hdf4File:
                 raise
 
     def _read_groups(self) -> None:
-        start = self._file.read(512)
+        content = ByteRanges(self._file, os.fstat(self._file.fileno()).st_size)
+        start = content.read(0, 512)
         if not start.startswith(MAGIC):
             raise wrong_container(self.path, start, "HDF4")
-        self._elements = Elements(self._file)
+        self._elements = Elements(content)
         self._groups = {ref: read_group(self._elements, ref) for ref in self._elements.refs(GROUP)}
         roots = [group for group in self._groups.values() if group.kind == "CDF0.0"]
         if not roots:

@@ -1,6 +1,8 @@
 """The records that describe an HDF4 file's datasets: groups (Vgroups) and tables (Vdatas)."""
 
 import struct
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,16 +12,17 @@ from aodgrid.products.hdf4.elements import SPECIAL, Damage, Elements, number_typ
 GROUP, TABLE, TABLE_ROWS = 1965, 1962, 1963
 
 _TEXT = 4
+# The granules of a product hold the same records, byte for byte, so each is parsed once.
+_REMEMBERED = 4096
 
 
 class Group(NamedTuple):
     name: str
     kind: str
-    members: tuple[int, ...]  # all the tags, then all the reference numbers
+    members: Mapping[int, Sequence[int]]  # reference numbers by tag
 
     def refs(self, tag: int) -> list[int]:
-        count = len(self.members) // 2
-        return [self.members[count + index] for index in range(count) if self.members[index] == tag]
+        return list(self.members.get(tag, ()))
 
 
 class Vdata(NamedTuple):
@@ -45,16 +48,27 @@ def _name_and_kind(record: bytes, offset: int) -> tuple[str, str]:
 
 
 def read_group(elements: Elements, ref: int) -> Group:
-    record = elements.raw(GROUP, ref)
+    return _group(elements.raw(GROUP, ref))
+
+
+@lru_cache(_REMEMBERED)
+def _group(record: bytes) -> Group:
     count = 2 * (record[0] << 8 | record[1])
     members = struct.unpack_from(f">{count}H", record, 2)
     if 0 in members:
         raise Damage("is damaged: a list of its datasets or attributes has a gap")
-    return Group(*_name_and_kind(record, 2 + 2 * count), members)
+    by_tag: dict[int, list[int]] = {}
+    for tag, ref in zip(members[: count // 2], members[count // 2 :], strict=True):
+        by_tag.setdefault(tag, []).append(ref)
+    return Group(*_name_and_kind(record, 2 + 2 * count), by_tag)
 
 
 def read_table(elements: Elements, ref: int) -> Vdata:
-    record = elements.raw(TABLE, ref)
+    return _table(elements.raw(TABLE, ref))
+
+
+@lru_cache(_REMEMBERED)
+def _table(record: bytes) -> Vdata:
     n_rows, row_size, n_fields, first_type = struct.unpack_from(">IHHH", record, 2)
     # Each field has a type, a size, an offset and an order, and then come the fields' names.
     offset = 10 + 8 * n_fields
