@@ -57,6 +57,8 @@ class Layout:
             return np.ones(self.size)
         sizes = dict(zip(self.dims, self.shape, strict=True))
         # Along an axis of one cell, any size gives the same weights.
-        coords = coords.assign_coords({dim: coords[dim].assign_attrs(resolution=1) for dim in dims})
+        coords = coords.copy()
+        for dim in dims:
+            coords.variables[dim].attrs["resolution"] = 1
         area = xr.Variable(dims, cell_area(coords)).set_dims(sizes).to_numpy().ravel()
         return area / area.mean()

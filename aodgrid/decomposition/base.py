@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
+from aodgrid.core.blas import one_blas_thread
 from aodgrid.core.errors import AodgridError, whole_number
 from aodgrid.decomposition.field import SeriesStats, Sums, WeightedSeries, anomalies
 from aodgrid.decomposition.scores import hidden_overlap, solve_scores
@@ -87,10 +88,12 @@ class Modes:
         variance = self.variance()
         return self.explained * variance / (variance.sum() or 1)
 
+    @one_blas_thread
     def reconstruct(self, scores: np.ndarray) -> np.ndarray:
         """The field for scores whose last axis is the mode. The result's last axis is the series."""
         return self.offset + scores @ self.components
 
+    @one_blas_thread
     def project(self, values: Matrix) -> np.ndarray:
         """The ``(time, mode)`` scores of other ``(series, time)`` values, each step by itself."""
         maps = self.maps
@@ -183,6 +186,7 @@ class Decomposition(ABC):
     def check_size(self, n_series: int, n_times: int) -> None:  # noqa: B027
         """Refuse, before any value is read, a field that the method cannot hold. Most can hold any."""
 
+    @one_blas_thread
     def fit(self, values: Matrix, area: np.ndarray | None = None, n_modes: ModeCount = None) -> Modes:
         """Decompose ``(series, time)`` values with NaN in their gaps.
 

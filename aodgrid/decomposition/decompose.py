@@ -78,5 +78,5 @@ def decompose(
     decomposition.check_size(layout.size, array.sizes["time"])
     with matrix_of(array) as values:
         modes = decomposition.fit(values, layout.area(), n_modes)
-    result = as_modes_dataset(modes, array, decomposition.name)
+    result = as_modes_dataset(modes, array, layout, decomposition.name)
     return record(result, data, "decompose", method=decomposition.name, n_modes=n_modes, var=var, **options)

@@ -7,7 +7,7 @@ import numpy as np
 from aodgrid.core.errors import AodgridError
 from aodgrid.core.parallel import track
 from aodgrid.decomposition.base import Decomposition, Modes, fit_statistics
-from aodgrid.decomposition.field import BLOCK_VALUES, SeriesStats, Sums, WeightedSeries, anomalies
+from aodgrid.decomposition.field import WIDE_BLOCK_VALUES, SeriesStats, Sums, WeightedSeries, anomalies
 from aodgrid.decomposition.scores import hidden_overlap, principal_axes, ridge_for, solve_scores
 from aodgrid.decomposition.spectrum import leading_scores
 from aodgrid.kernels.ridge import pair_products, solve_ridge
@@ -60,10 +60,10 @@ def _complete(data: WeightedSeries, stats: SeriesStats, n_modes: int) -> Modes:
     rows, maps = scores.T.astype(dtype), np.empty((n_modes, data.n_series))
 
     def regress(series: slice, block: np.ndarray) -> tuple[()]:
-        maps[:, series] = rows @ anomalies(block, stats.mean[series], dtype)[0]
+        maps[:, series] = rows @ stats.anomalies(series, block, dtype)
         return ()
 
-    data.total(regress, 2 * BLOCK_VALUES)
+    data.total(regress, WIDE_BLOCK_VALUES)
     residual_ss = (stats.squares - np.einsum("ms,ms->s", maps, maps)).clip(0)
     maps[:, ~stats.series] = np.nan
     scores[~stats.steps] = np.nan

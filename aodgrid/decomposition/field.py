@@ -2,29 +2,29 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
-from threadpoolctl import ThreadpoolController
 
 from aodgrid.core.parallel import in_threads
 from aodgrid.timeseries.scratch import Matrix
 
 # Values in a block: as float64, with its temporaries, it stays near the processor's cache.
 BLOCK_VALUES = 2**16
+# A pass that makes one temporary gains more from fewer calls than from the cache.
+WIDE_BLOCK_VALUES = 2**19
 _LEAST_BLOCK_WIDTH = 256
 
 # Blocks are summed in a fixed number of runs, so that rounding does not depend on the number of threads.
 _RUNS = 8
+# Fewer blocks take a few milliseconds, of which starting threads and passing the GIL would add a third.
+_LEAST_THREADED = 32
 
 T = TypeVar("T")
 
 #: The terms that one block adds to some sums: arrays, numbers or lists, as each caller needs.
 Sums = Sequence[Any]
-
-_blas = cache(ThreadpoolController)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,14 @@ class WeightedSeries:
         """The sums of what ``work(series, block)`` returns for each ``(time, series)`` block."""
         width = max(size // self.n_times, _LEAST_BLOCK_WIDTH)
         blocks = [slice(first, first + width) for first in range(0, self.n_series, width)]
-        return sum_blocks(lambda series: work(series, self.values[series].T), blocks)
+
+        def visit(series: slice) -> Sums:
+            # NumPy copies rows that are shorter than its buffer into it, which doubles a subtraction's time.
+            with np.errstate():
+                np.setbufsize(min(width, np.getbufsize()) // 16 * 16)
+                return work(series, self.values[series].T)
+
+        return sum_blocks(visit, blocks)
 
     def sample(self, among: np.ndarray, size: int) -> "WeightedSeries":
         """At most ``size`` evenly spaced series of those that ``among`` marks, in memory."""
@@ -71,22 +78,30 @@ def sum_blocks(work: Callable[[T], Sums], blocks: list[T]) -> Sums:
 
     length = max(-(-len(blocks) // _RUNS), 4)
     parts = [blocks[first : first + length] for first in range(0, len(blocks), length)]
-    if len(parts) == 1:
-        return run(parts[0])
-    with _blas().limit(limits=1, user_api="blas"):
-        return [sum(terms[1:], terms[0]) for terms in zip(*in_threads(run, parts, "Modes"), strict=True)]
+    runs = in_threads(run, parts, "Modes") if len(blocks) >= _LEAST_THREADED else map(run, parts)
+    return [sum(terms[1:], terms[0]) for terms in zip(*runs, strict=True)]
+
+
+def departures(block: np.ndarray, centre: np.ndarray, dtype: DTypeLike = float) -> np.ndarray:
+    """``block - centre`` in this precision. A centre of another type would be cast again for each row."""
+    return np.subtract(block, centre.astype(dtype, copy=False), dtype=dtype, order="C")
 
 
 def anomalies(
     block: np.ndarray, centre: np.ndarray, dtype: DTypeLike = float
 ) -> tuple[np.ndarray, np.ndarray]:
     """``block - centre`` with zeros in its gaps, and where it was observed."""
-    values = np.subtract(block, centre, dtype=dtype, order="C")
+    values = departures(block, centre, dtype)
+    return values, _clear_gaps(values)
+
+
+def _clear_gaps(values: np.ndarray) -> np.ndarray:
+    """Set the gaps to zero, and return where there are none."""
     seen = np.isfinite(values)
     if not seen.all():
         # Clearing the bits is several times faster than a masked assignment, which branches at each value.
         values.view(f"i{values.itemsize}")[...] *= seen
-    return values, seen
+    return seen
 
 
 def _column_squares(values: np.ndarray) -> np.ndarray:
@@ -114,15 +129,19 @@ class SeriesStats:
         ones = np.ones(field.n_times, field.precision)
 
         def look(series: slice, block: np.ndarray) -> tuple[np.ndarray]:
-            values, seen = anomalies(block, np.zeros(1), field.precision)
-            complete = seen.all() and len(block) >= min_count
+            values = block.astype(field.precision, order="C")
+            # Only a block without gaps has a finite sum, and it needs no mask.
+            with np.errstate(invalid="ignore", over="ignore"):
+                sums = ones @ values
+            complete = len(block) >= min_count and np.isfinite(sums).all()
             if complete:
                 count[series] = len(block)
             else:
+                seen = _clear_gaps(values)
                 seen &= seen.sum(axis=0, dtype=np.int32) >= min_count
-                count[series] = seen.sum(axis=0, dtype=np.int32)
+                count[series], sums = seen.sum(axis=0, dtype=np.int32), ones @ values
             divisor = np.maximum(count[series], 1)
-            rough = (ones @ values / divisor).astype(field.precision)
+            rough = (sums / divisor).astype(field.precision)
             values -= rough
             if not complete:
                 values *= seen
@@ -132,8 +151,14 @@ class SeriesStats:
             squares[series] = (_column_squares(values) - divisor * error**2).clip(0)
             return (np.full(len(block), block.shape[1]) if complete else np.count_nonzero(seen, axis=1),)
 
-        (step_count,) = field.total(look, 2 * BLOCK_VALUES)
+        (step_count,) = field.total(look, WIDE_BLOCK_VALUES)
         return cls(count, np.where(count > 0, mean, np.nan), squares, step_count)
+
+    def anomalies(self, series: slice, block: np.ndarray, dtype: DTypeLike = float) -> np.ndarray:
+        """A block's departures from its series' means, with zeros in its gaps."""
+        if self.count[series].min() == len(block):
+            return departures(block, self.mean[series], dtype)
+        return anomalies(block, self.mean[series], dtype)[0]
 
     @property
     def series(self) -> np.ndarray:

@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from aodgrid.core.attributes import derived_quantity, record, same_quantity
+from aodgrid.core.blas import one_blas_thread
 from aodgrid.core.errors import AodgridError
 from aodgrid.core.marks import SEEN_FUTURE, inherited, observed
 from aodgrid.core.matrix import Layout
@@ -39,9 +40,8 @@ def _about(long_name: str, units: str | None = "1") -> dict[str, str]:
     return {"long_name": long_name} | ({"units": units} if units else {})
 
 
-def as_modes_dataset(modes: Modes, array: xr.DataArray, method: str) -> xr.Dataset:
+def as_modes_dataset(modes: Modes, array: xr.DataArray, layout: Layout, method: str) -> xr.Dataset:
     """Label the modes of ``array``."""
-    layout = Layout.of(array)
     units = array.attrs.get("units")
     squared = units if units in (None, "1") else f"({units})^2"
     source = {_SOURCE + key: value for key, value in ({"name": array.name} | same_quantity(array)).items()}
@@ -213,7 +213,10 @@ def reconstruct(modes: xr.Dataset) -> xr.Dataset:
     steps = max(scratch.MEMORY_BYTES // (8 * offset.size), 1)
     if scores.sizes.get("time", 1) > steps:
         scores = scores.chunk(time=steps)
-    field = xr.dot(scores, components, dim="mode", optimize=True) + offset
+    with one_blas_thread:
+        field = xr.dot(scores, components, dim="mode", optimize=True)
+    # In place, since the first touch of a second array of this size can cost more than the product.
+    field += offset if field.chunks else offset.compute()
     source = {
         key.removeprefix(_SOURCE): value for key, value in offset.attrs.items() if key.startswith(_SOURCE)
     }

@@ -6,6 +6,7 @@ from numbers import Real
 
 import numpy as np
 
+from aodgrid.core.blas import one_blas_thread
 from aodgrid.core.errors import AodgridError, whole_number
 from aodgrid.decomposition.base import Decomposition, Modes, fit_statistics
 from aodgrid.decomposition.divergence import KlProblem
@@ -32,6 +33,7 @@ _HOLD = 10
 class Factors(Modes):
     """Non-negative modes. ``noise`` is the weight with which a gap counts as the mean field."""
 
+    @one_blas_thread
     def project(self, values: Matrix) -> np.ndarray:
         """Non-negative scores of least divergence, by a fixed number of reweighted least-squares fits."""
         data, maps, usual = WeightedSeries(values, self.weights), self.maps, self.known_scores.mean(axis=0)

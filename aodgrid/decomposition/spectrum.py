@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import eigh
 
-from aodgrid.decomposition.field import BLOCK_VALUES, SeriesStats, WeightedSeries, anomalies
+from aodgrid.decomposition.field import WIDE_BLOCK_VALUES, SeriesStats, WeightedSeries
 
 # Up to this many steps the time-by-time Gram matrix is formed, in one pass. It grows with their square.
 _MOST_GRAM_STEPS = 1024
@@ -33,12 +33,12 @@ def _gram(data: WeightedSeries, stats: SeriesStats, dtype: Any) -> np.ndarray:
     roots = np.sqrt(data.weights).astype(dtype)
 
     def multiply(series: slice, block: np.ndarray) -> tuple[np.ndarray]:
-        values, _ = anomalies(block, stats.mean[series], dtype)
+        values = stats.anomalies(series, block, dtype)
         values *= roots[series]
         return ((values @ values.T).astype(float),)
 
     # Each block's product must be added up, so long series need wide blocks.
-    return data.total(multiply, max(2 * BLOCK_VALUES, 1024 * data.n_times))[0]
+    return data.total(multiply, max(WIDE_BLOCK_VALUES, 1024 * data.n_times))[0]
 
 
 def _largest(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -54,7 +54,7 @@ def _by_krylov(
     basis = images = np.empty((data.n_times, 0))
 
     def multiply(series: slice, block: np.ndarray) -> tuple[np.ndarray]:
-        values, _ = anomalies(block, stats.mean[series])
+        values = stats.anomalies(series, block)
         return (values @ (newest.T @ values * data.weights[series]).T,)
 
     for _ in range(_MOST_KRYLOV_PASSES):
