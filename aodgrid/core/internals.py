@@ -1,7 +1,7 @@
 """All that aodgrid uses of other libraries beyond their documented interfaces.
 
 A new release of a library may move any of it. The imports stand in ``internals.pyi``, so each waits for its
-first use, and ruff refuses them in any other file.
+first use, and ruff refuses them in any other file. ``kernels/compiler.py`` subclasses two of numba's.
 """
 
 from collections.abc import Hashable, Mapping

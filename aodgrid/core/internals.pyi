@@ -8,6 +8,8 @@ from dask.system import CPU_COUNT as CPU_COUNT
 from distributed.diagnostics.progressbar import TextProgressBar as TextProgressBar
 from distributed.scheduler import NoWorkerError as NoWorkerError
 from numba.core import cgutils as cgutils
+from numba.core.codegen import JITCodeLibrary as JITCodeLibrary
+from numba.core.compiler import Compiler as Compiler
 from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK as NETCDF4_PYTHON_LOCK
 from xarray.core import indexing as indexing
 from xarray.core.utils import dict_equiv as dict_equiv

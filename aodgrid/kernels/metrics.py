@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aodgrid.kernels.jit import kernel
+from aodgrid.kernels.jit import lean
 
 #: What `error_sums` adds up. All but the count are weighted. ``f`` is the forecast and ``o`` the observation;
 #: ``a`` and ``b`` are their departures from the reference forecast.
@@ -15,7 +15,7 @@ SUMS = (
 _ROUNDING = 1e-13
 
 
-@kernel()
+@lean(vectorize=False)
 def error_sums(
     forecast: np.ndarray,
     observed: np.ndarray,
@@ -72,7 +72,7 @@ def error_sums(
 QUANTILE_SUMS = ("quantile_weight", "pinball", "inside", "width")
 
 
-@kernel()
+@lean(vectorize=False)
 def quantile_sums(
     quantiles: np.ndarray,
     levels: np.ndarray,

@@ -8,7 +8,9 @@ import math
 
 import numpy as np
 
-from aodgrid.kernels.jit import kernel, whole
+from aodgrid.kernels import jit
+from aodgrid.kernels.jit import whole
+from aodgrid.kernels.simd import maximum, minimum
 
 
 def stl(
@@ -36,7 +38,7 @@ def loess(values: np.ndarray, window: int) -> np.ndarray:
     out = np.full(values.shape, np.nan)
     for row, smooth in zip(values, out, strict=True):
         if (seen := np.flatnonzero(np.isfinite(row))).size:
-            _smooth(np.stack([seen, row[seen], np.ones(seen.size)]), seen.size, window, len(row), 0, smooth)
+            _loess(np.stack([seen, row[seen], np.ones(seen.size)]), window, smooth)
     return out
 
 
@@ -49,15 +51,15 @@ def bisquare_weights(residuals: np.ndarray) -> np.ndarray:
     return (1 - np.fmin(ratio, 1) ** 2) ** 2
 
 
-@kernel(no_cpython_wrapper=True, no_cfunc_wrapper=True, fastmath={"reassoc", "contract"})
+@jit.inner(fastmath={"reassoc", "contract"})
 def _local_fit(points: np.ndarray, left: int, stop: int, at: float, reach: float, linear: bool) -> float:
     """The tricube-weighted mean or line through ``points[:3]``: rows of position, value and weight."""
-    inverse = 1 / max(reach, 1e-9)
+    inverse = 1 / maximum(reach, 1e-9)
     total = sx = sxx = sy = sxy = plain = 0.0
     for i in range(np.uint64(left), np.uint64(stop)):
         x = points[0, i] - at
         distance = abs(x) * inverse
-        near = max(1 - distance * distance * distance, 0.0)
+        near = maximum(1 - distance * distance * distance, 0.0)
         weight = near * near * near * points[2, i]
         total, sx, sxx = total + weight, sx + weight * x, sxx + weight * x * x
         sy, sxy, plain = sy + weight * points[1, i], sxy + weight * x * points[1, i], plain + points[1, i]
@@ -70,30 +72,35 @@ def _local_fit(points: np.ndarray, left: int, stop: int, at: float, reach: float
     return mean
 
 
-@kernel()
+@jit.inner()
 def _smooth(points: np.ndarray, count: int, window: int, n: int, margin: int, out: np.ndarray) -> None:
     """Loess of ``count`` points at positions 0 to ``n - 1``, and ``margin`` (0 or 1) beyond each end.
 
     With a margin it fits local means, as for one step of the season across cycles, and else local lines. It
     fits at every tenth of a window and interpolates between.
     """
-    jump, used = (window + 9) // 10, min(window, count)
+    jump, used = (window + 9) // 10, minimum(window, count)
     left, previous, position = whole(0), -margin, -margin
     while position < n + margin:
-        at = min(max(position, points[0, 0] - 1), points[0, count - 1] + 1)
+        at = minimum(maximum(position, points[0, 0] - 1), points[0, count - 1] + 1)
         while left + used < count and points[0, left + used] - at < at - points[0, left]:
             left += 1
-        reach = max(at - points[0, left], points[0, left + used - 1] - at) + (window - used) // 2
+        reach = maximum(at - points[0, left], points[0, left + used - 1] - at) + (window - used) // 2
         value = _local_fit(points, left, left + used, at, reach, margin == 0)
         out[position + margin] = value
-        slope = (value - out[previous + margin]) / max(position - previous, 1)
+        slope = (value - out[previous + margin]) / maximum(position - previous, 1)
         for between in range(previous + 1, position):
             out[between + margin] = value - slope * (position - between)
         previous = position
-        position = min(position + jump, n - 1) if 0 <= position < n - 1 else position + 1
+        position = minimum(position + jump, n - 1) if 0 <= position < n - 1 else position + 1
 
 
-@kernel(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@jit.lean()
+def _loess(points: np.ndarray, window: int, out: np.ndarray) -> None:
+    _smooth(points, points.shape[1], window, out.size, whole(0), out)
+
+
+@jit.inner()
 def _bridge(values: np.ndarray, n: int) -> None:
     """Fill NaN by straight lines, and at the ends by the nearest value."""
     last = -1
@@ -105,7 +112,7 @@ def _bridge(values: np.ndarray, n: int) -> None:
             last = t
 
 
-@kernel()
+@jit.lean()
 def _passes(
     values: np.ndarray,
     weights: np.ndarray,

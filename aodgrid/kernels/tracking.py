@@ -7,28 +7,28 @@ follow several series at once, in the lanes of `aodgrid.kernels.simd`.
 
 import numpy as np
 
-from aodgrid.kernels.jit import kernel
+from aodgrid.kernels.jit import lean
 from aodgrid.kernels.simd import (
-    WIDTH,
+    Register,
     anywhere,
-    each,
-    empty,
     exp,
-    load,
-    log,
     maximum,
     minimum,
+    quick_log,
     sqrt,
     store,
     where,
 )
+
+WIDTH = 4
+spread, zeros, load = Register.of(WIDTH)
 
 # The standard deviation of normal errors, over their mean size.
 _DEVIATION = float(np.sqrt(np.pi / 2))
 _MEMBERS = 3
 
 
-@kernel()
+@lean(vectorize=False)
 def track_scale(
     values: np.ndarray,
     multiples: tuple[float, float],
@@ -39,7 +39,7 @@ def track_scale(
 ) -> None:
     """The means so far, c of y and w of ``least + multiples · (|y|, max(-y, 0))``, and ``√(c² + w²)``."""
     for s in range(0, values.shape[0], WIDTH):
-        count = total = sizes = each(0.0)
+        count = total = sizes = spread(0.0)
         for t in range(values.shape[1]):
             value = load(values, (s, t))
             seen = abs(value) < np.inf
@@ -54,7 +54,7 @@ def track_scale(
             store(units, (s, t), sqrt(centre * centre + width * width))
 
 
-@kernel()
+@lean(vectorize=False)
 def asinh_about(
     values: np.ndarray, centres: np.ndarray, widths: np.ndarray, units: np.ndarray, transformed: np.ndarray
 ) -> None:
@@ -68,10 +68,10 @@ def asinh_about(
         square = width * width
         above, below = abs(value) + sqrt(value * value + square), abs(centre) + unit
         ratio = where(value < 0.0, square / above, above) / where(centre < 0.0, square / below, below)
-        store(transformed, (i,), centre + unit * log(ratio))
+        store(transformed, (i,), centre + unit * quick_log(ratio))
 
 
-@kernel()
+@lean(vectorize=False)
 def track_cycles(
     values: np.ndarray,
     weights: np.ndarray,
@@ -109,17 +109,17 @@ def track_cycles(
     terms, (recurring, quietest, noisiest) = prior.size, seasonal_noise
     # The covariance P is symmetric. Its lower triangle is kept, row by row.
     entries = terms * (terms + 1) // 2
-    covariance, state, noise_state = empty(entries), empty(terms), empty(terms)
-    gain, earlier = empty(terms), empty(terms)
+    covariance, state, noise_state = zeros(entries), zeros(terms), zeros(terms)
+    gain, earlier = zeros(terms), zeros(terms)
     for s in range(0, values.shape[0], WIDTH):
-        count = size = previous = precision = waited = zero = each(0.0)
-        belief = each(4.0)
+        count = size = previous = precision = waited = zero = spread(0.0)
+        belief = spread(4.0)
         for k in range(entries):
             covariance[k] = zero
         for i in range(terms):
-            covariance[i * (i + 3) // 2] = each(prior[i])
+            covariance[i * (i + 3) // 2] = spread(prior[i])
             state[i] = noise_state[i] = gain[i] = zero
-        noise_state[0] = each(1.0)
+        noise_state[0] = spread(1.0)
         for t in range(slots.size):
             weight, value = load(weights, (s, t)), load(values, (s, t))
             seen, started = weight > 0.0, count > 0.0
@@ -137,11 +137,11 @@ def track_cycles(
                 for i in range(1, terms, 2):
                     upper = i * (i + 1) // 2
                     lower = upper + i + 1
-                    x, y = each(basis[t, i]), each(basis[t, i + 1])
+                    x, y = spread(basis[t, i]), spread(basis[t, i + 1])
                     first, second = precision * earlier[i], precision * earlier[i + 1]
                     along = across = zero
                     for j in range(i):
-                        old, term = earlier[j], each(basis[t, j])
+                        old, term = earlier[j], spread(basis[t, j])
                         a, b = covariance[upper + j] - first * old, covariance[lower + j] - second * old
                         covariance[upper + j], covariance[lower + j] = a, b
                         along, across = along + a * term, across + b * term
@@ -158,8 +158,8 @@ def track_cycles(
                     variance += gain[i] * basis[t, i] + gain[i + 1] * basis[t, i + 1]
                 factor = minimum(maximum(noise, quietest), noisiest)
                 weight /= factor
-                spread = 1.0 + weight * variance
-                precision, inflation = weight / spread, sqrt(spread)
+                growth = 1.0 + weight * variance
+                precision, inflation = weight / growth, sqrt(growth)
                 innovation = where(seen, value - expected, 0.0)
                 reach = where(count >= warm_up, extreme * size * factor * inflation, np.inf)
                 lowest, highest = minimum(previous, 0.0) - reach, maximum(previous, 0.0) + reach
@@ -193,7 +193,7 @@ def track_cycles(
                     store(noise_states, (s, slot, i), noise_state[i])
 
 
-@kernel()
+@lean(vectorize=False)
 def track_means(
     values: np.ndarray,
     weights: np.ndarray,
@@ -207,10 +207,10 @@ def track_means(
     Each is ``(Σ w x + shrinkage · slower) / (Σ w + shrinkage)``, so in a gap the quick means fade into the
     slow ones. They are NaN until the first value.
     """
-    totals, sums = empty(decays.size), empty(decays.size)
+    totals, sums = zeros(decays.size), zeros(decays.size)
     for s in range(0, values.shape[0], WIDTH):
         for k in range(decays.size):
-            totals[k] = sums[k] = each(0.0)
+            totals[k] = sums[k] = spread(0.0)
         for t in range(slots.size):
             value, weight = load(values, (s, t)), load(weights, (s, t))
             seen = (weight > 0.0) & (value == value)
@@ -220,13 +220,13 @@ def track_means(
                 sums[k] = sums[k] * decays[k] + weighted
             slot = slots[t]
             if slot >= 0:
-                mean, pull = each(0.0), 0.0
+                mean, pull = spread(0.0), 0.0
                 for k in range(decays.size):
                     mean, pull = (sums[k] + pull * mean) / (totals[k] + pull), shrinkage
                     store(means, (s, slot, k), mean)
 
 
-@kernel()
+@lean(vectorize=False)
 def mean_of_rows(values: np.ndarray, groups: np.ndarray, means: np.ndarray, shares: np.ndarray) -> None:
     """At each step, the mean of the series in each of ``groups(group, member)``, and the share with a value.
 
@@ -237,7 +237,7 @@ def mean_of_rows(values: np.ndarray, groups: np.ndarray, means: np.ndarray, shar
         mean, share = means[g], shares[g]
         # Nothing is recursive here, so the lanes hold steps.
         for t in range(0, n_times, WIDTH):
-            total = count = each(0.0)
+            total = count = spread(0.0)
             for m in range(groups.shape[1]):
                 if groups[g, m] >= 0:
                     value = load(values, (groups[g, m] * n_times + t,))
@@ -247,7 +247,7 @@ def mean_of_rows(values: np.ndarray, groups: np.ndarray, means: np.ndarray, shar
             store(share, (t,), count / groups.shape[1])
 
 
-@kernel()
+@lean(vectorize=False)
 def track_line(
     values: np.ndarray,
     weights: np.ndarray,
@@ -265,9 +265,9 @@ def track_line(
     """
     (fit_decay, quick_decay, slow_decay), (least_ratio, full_ratio, least_age, full_age) = decays, ramps
     for s in range(0, values.shape[0], WIDTH):
-        total = mean_time = mean = time_variance = covariance = slope = each(0.0)
-        quick = slow = level_error = line_error = level_square = line_square = each(0.0)
-        start = each(np.inf)
+        total = mean_time = mean = time_variance = covariance = slope = spread(0.0)
+        quick = slow = level_error = line_error = level_square = line_square = spread(0.0)
+        start = spread(np.inf)
         for t in range(values.shape[1]):
             weight = load(weights, (s, t))
             seen = weight > 0.0
@@ -299,7 +299,7 @@ def track_line(
             store(slopes, (s, t), where(known, slope, 0.0))
 
 
-@kernel()
+@lean(vectorize=False)
 def track_levels(
     adjusted: np.ndarray,
     excess: np.ndarray,
@@ -335,16 +335,16 @@ def track_levels(
     forecast's error over the width, or NaN.
     """
     (prior, forgetting, freedom, worth), size = rule, decays.size
-    totals, sums, ages, means = empty(size), empty(size), empty(size), empty(size)
-    members, current, priors = empty(_MEMBERS), empty(_MEMBERS), empty(_MEMBERS)
+    totals, sums, ages, means = zeros(size), zeros(size), zeros(size), zeros(size)
+    members, current, priors = zeros(_MEMBERS), zeros(_MEMBERS), zeros(_MEMBERS)
     for s in range(0, adjusted.shape[0], WIDTH):
-        count = deviation = zero = each(0.0)
-        last = each(np.nan)
+        count = deviation = zero = spread(0.0)
+        last = spread(np.nan)
         for k in range(size):
             totals[k] = sums[k] = ages[k] = zero
         for m in range(_MEMBERS):
             members[m] = zero
-            current[m] = priors[m] = each(prior if m else 1 - (_MEMBERS - 1) * prior)
+            current[m] = priors[m] = spread(prior if m else 1 - (_MEMBERS - 1) * prior)
         for t in range(slots.size):
             weight, cut = load(weights, (s, t)), load(excess, (s, t))
             seen = weight > 0.0
@@ -359,7 +359,7 @@ def track_levels(
                 share = current[m] + forgetting * (priors[m] - current[m])
                 error = where(judged, minimum(maximum((last - members[m]) * sharpness, -1e3), 1e3), 0.0)
                 combined += share * error
-                base, power = 1.0 + error * error * (1 / freedom), each(1.0)
+                base, power = 1.0 + error * error * (1 / freedom), spread(1.0)
                 for _ in range((freedom + 1) // 2):
                     power *= base
                 current[m] = share / power

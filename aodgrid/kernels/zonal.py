@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from aodgrid.kernels.jit import kernel
+from aodgrid.kernels.jit import inner, lean
 
 # Sums may be reordered, which lets them use vector instructions. NaN keeps its meaning.
 _REORDER = {"reassoc", "nsz", "contract"}
 _INFINITY = np.float64(np.inf).view(np.uint64)
 
 
-@kernel(fastmath=_REORDER)
+@lean(fastmath=_REORDER)
 def add_runs(
     values: np.ndarray, runs: np.ndarray, heights: np.ndarray, widths: np.ndarray, out: np.ndarray
 ) -> None:
@@ -46,7 +46,7 @@ def add_runs(
                 out[step, region, 4] = _greatest(out[step, region, 4], high)
 
 
-@kernel(fastmath=_REORDER)
+@inner(fastmath=_REORDER)
 def _terms(stored: float, width: float) -> tuple[float, float, float, float, float]:
     """What one cell adds to each statistic.
 
@@ -60,11 +60,11 @@ def _terms(stored: float, width: float) -> tuple[float, float, float, float, flo
 
 
 # A minimum is vectorised only where NaN is ruled out.
-@kernel(fastmath={"nnan", "nsz"})
+@inner(fastmath={"nnan", "nsz"})
 def _least(one: float, other: float) -> float:
     return min(one, other)
 
 
-@kernel(fastmath={"nnan", "nsz"})
+@inner(fastmath={"nnan", "nsz"})
 def _greatest(one: float, other: float) -> float:
     return max(one, other)

@@ -4,26 +4,28 @@ Without gaps the Kalman covariance changes by a matrix of rank one at each step,
 one vector (Morf, Sidhu and Kailath 1974).
 """
 
-from aodgrid.kernels.arima.lanes import WIDTH, Buffer, Lanes, inner, lane, log, spread, sqrt, zeros
+from aodgrid.kernels.arima.lanes import WIDTH, Buffer, Lanes, spread, zeros
 from aodgrid.kernels.arima.polynomials import autocovariances
+from aodgrid.kernels.jit import inner
+from aodgrid.kernels.simd import lane, log, maximum, minimum, sqrt
 
 # Variances are multiplied over this many steps before one logarithm is taken.
 STRIDE = 32
 
 
-@inner
+@inner()
 def whiten_complete(series: Buffer, n: int, ar: Buffer, p: int, ma: Buffer, q: int) -> Lanes:
     """Replace the series by its standardized innovations, and return the sum of their log variances.
 
     ``ar`` is padded with zeros to the degree of ``ma``.
     """
-    size = max(p, q)
+    size = maximum(p, q)
     covariance, state, gain, change = zeros(size + 1), zeros(size + 1), zeros(size + 1), zeros(size + 1)
     autocovariances(ar, p, ma, q, size + 1, covariance)
     variance = covariance[0]
     for i in range(size):
         total = spread(0.0)
-        for j in range(min(i, p) + 1):
+        for j in range(minimum(i, p) + 1):
             total += ar[j] * covariance[i + 1 - j]
         change[i], gain[i] = total, total + ar[i + 1] * variance
     log_determinant, product, settled = spread(0.0), spread(1.0), size == 0
@@ -37,7 +39,7 @@ def whiten_complete(series: Buffer, n: int, ar: Buffer, p: int, ma: Buffer, q: i
                 for i in range(size):
                     state[i] = state[i + 1] - ar[i + 1] * value + gain[i] * error
             break
-        for t in range(start, min(start + STRIDE, n)):
+        for t in range(start, minimum(start + STRIDE, n)):
             value, head, precision = series[t], change[0], 1.0 / variance
             error = value - state[0]
             series[t] = error * sqrt(precision)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from aodgrid.kernels.jit import kernel
+from aodgrid.kernels.jit import lean, whole
 from aodgrid.kernels.stl import stl
 
 STRONG_SEASON = 0.64
@@ -33,7 +33,7 @@ def needs_seasonal_difference(values: np.ndarray, period: int) -> np.ndarray:
     return strong
 
 
-@kernel()
+@lean(vectorize=False)
 def count_differences(values: np.ndarray, most: int, out: np.ndarray, kept: np.ndarray) -> None:
     """Difference each row's observations until KPSS accepts them. ``kept`` is scratch of a row's length."""
     for s in range(len(values)):
@@ -51,7 +51,7 @@ def count_differences(values: np.ndarray, most: int, out: np.ndarray, kept: np.n
                 kept[t] -= mean
                 running += kept[t]
                 squares += running * running
-            lags = int(3 * math.sqrt(n) / 13)
+            lags = whole(3 * math.sqrt(n) / 13)
             for lag in range(lags + 1):
                 weight = 2 * (1 - lag / (lags + 1)) if lag else 1.0
                 for t in range(lag, n):

@@ -10,7 +10,7 @@ from aodgrid.kernels.arima.differencing import count_differences, needs_seasonal
 from aodgrid.kernels.arima.forecasts import project
 from aodgrid.kernels.arima.kalman import DIFFUSE_ROW, MAX_STATE
 from aodgrid.kernels.arima.lanes import WIDTH, workspace
-from aodgrid.kernels.arima.search import search
+from aodgrid.kernels.arima.search import NOTES, search
 
 #: The most parameters of one model. Their products lie on the stack.
 MAX_PARAMETERS = 120
@@ -122,6 +122,7 @@ def fit(values: np.ndarray, regressors: np.ndarray, settings: Search) -> Estimat
         np.empty((n_regressors + 2) * n),
         *_differencing_scratch(),
         workspace((width // WIDTH + 1) * n),
+        np.zeros(NOTES, np.int64),
     )
     limits = _limits(settings, counts, differenced)
     rules = (settings.period, settings.bic, settings.classic)

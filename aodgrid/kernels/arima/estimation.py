@@ -8,8 +8,10 @@ import math
 
 from aodgrid.kernels.arima.chandrasekhar import whiten_complete
 from aodgrid.kernels.arima.kalman import Differencing, whiten_gappy
-from aodgrid.kernels.arima.lanes import WIDTH, Buffer, exp, floats, inner, lane, skip, spread, zeros
+from aodgrid.kernels.arima.lanes import WIDTH, Buffer, floats, skip, spread, zeros
 from aodgrid.kernels.arima.polynomials import Model, expand, roots_beyond
+from aodgrid.kernels.jit import inner
+from aodgrid.kernels.simd import exp, lane, maximum, minimum
 
 #: The series followed by its regressors, their length, the number of innovations, whether there are gaps,
 #: the differences (already taken if there are none), and that many lanes for each eight parameters.
@@ -20,7 +22,7 @@ _BOUND = 0.99999
 _MAX_STEPS = 300
 
 
-@inner
+@inner()
 def _linearize(problem: Problem, model: Model, x: Buffer, k: int, gram: Buffer) -> float:
     """Fill ``gram`` with the products of the scaled innovations and their ``k`` derivatives.
 
@@ -29,7 +31,7 @@ def _linearize(problem: Problem, model: Model, x: Buffer, k: int, gram: Buffer) 
     data, n, count, gappy, differencing, work = problem
     n_arma = model[0] + model[1] + model[2] + model[3]
     p, q = model[0] + model[2] * model[4], model[1] + model[3] * model[4]
-    blocks, size = k // WIDTH + 1, max(p, q) + 1
+    blocks, size = k // WIDTH + 1, maximum(p, q) + 1
     parameters, ar, ma = zeros(k), zeros(size), zeros(size)
     scale = 1.0
     for block in range(blocks):
@@ -71,7 +73,7 @@ def _linearize(problem: Problem, model: Model, x: Buffer, k: int, gram: Buffer) 
     return floats(gram)[0] / (count * scale * scale)
 
 
-@inner
+@inner()
 def _step(gram: Buffer, k: int, n_arma: int, damping: float, x: Buffer, out: Buffer) -> float:
     """Write the damped Gauss-Newton step from ``x``, and return the share of the squares it should remove."""
     stride = (k // WIDTH + 1) * WIDTH
@@ -101,14 +103,14 @@ def _step(gram: Buffer, k: int, n_arma: int, damping: float, x: Buffer, out: Buf
         if i < n_arma:
             fall += damping * gram[0] * out[i] * out[i]
             # Most of the way to the boundary at most, where the likelihood is far from quadratic.
-            low, high = max(0.1 * x[i] - 0.9, -_BOUND), min(0.1 * x[i] + 0.9, _BOUND)
-            out[i] = min(max(x[i] + out[i], low), high)
+            low, high = maximum(0.1 * x[i] - 0.9, -_BOUND), minimum(0.1 * x[i] + 0.9, _BOUND)
+            out[i] = minimum(maximum(x[i] + out[i], low), high)
         else:
             out[i] += x[i]
     return fall / gram[0]
 
 
-@inner
+@inner()
 def maximize(
     problem: Problem, model: Model, x: Buffer, k: int, tolerance: float, rival: float, invertible: bool
 ) -> tuple[float, float]:
@@ -127,7 +129,7 @@ def maximize(
     deviance, variance, promise, damping = math.inf, math.nan, 0.0, 0.02
     for iteration in range(_MAX_STEPS):
         trial_variance = _linearize(problem, model, trial, k, trial_gram)
-        squares = max(floats(trial_gram)[0] / count, 1e-24)
+        squares = maximum(floats(trial_gram)[0] / count, 1e-24)
         trial_deviance = count * (math.log(2 * math.pi * squares) + 1)
         gain = deviance - trial_deviance
         if gain > 0 and trial_variance >= 0:

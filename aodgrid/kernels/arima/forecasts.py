@@ -13,12 +13,13 @@ from aodgrid.kernels.arima.kalman import (
     room,
     start_filter,
 )
-from aodgrid.kernels.arima.lanes import WIDTH, Buffer, floats, inner, lane, skip, spread, zeros
+from aodgrid.kernels.arima.lanes import WIDTH, Buffer, floats, skip, spread, zeros
 from aodgrid.kernels.arima.polynomials import Model, expand
-from aodgrid.kernels.jit import kernel, truth
+from aodgrid.kernels.jit import inner, lean, truth
+from aodgrid.kernels.simd import lane, maximum, minimum
 
 
-@inner
+@inner()
 def _forecast_series(
     values: Buffer,
     model: Model,
@@ -32,7 +33,7 @@ def _forecast_series(
     _, unknown, diffuse = differencing
     n_arma = model[0] + model[1] + model[2] + model[3]
     p, q = model[0] + model[2] * model[4], model[1] + model[3] * model[4]
-    size = max(p + unknown, q + 1)
+    size = maximum(p + unknown, q + 1)
     parameters, ar, ma = zeros(n_arma), zeros(p + 1), zeros(q + 1)
     for i in range(n_arma):
         parameters[i] = spread(x[i])
@@ -56,7 +57,7 @@ def _forecast_series(
             saved[i] = lane(memory[i], 0)
         later_shocks = 0.0
         for lead in range(horizon):
-            i = min(lead, size - 1)
+            i = minimum(lead, size - 1)
             if lead >= size:
                 advance(state, spread(math.nan), diffuse, truth(False))
             out[0, o, lead] = lane(mean[i], 0)
@@ -67,7 +68,7 @@ def _forecast_series(
             memory[i] = spread(saved[i])
 
 
-@kernel()
+@lean(vectorize=False)
 def project(
     values: np.ndarray,
     orders: np.ndarray,
@@ -89,7 +90,7 @@ def project(
             first += 1
         series = floats(values[s])
         degree = differences(orders[s, 1], orders[s, 4], period, delta)
-        known = first + max(diffuse_steps(skip(series, first), n - first, delta, degree, diffuse), 0)
+        known = first + maximum(diffuse_steps(skip(series, first), n - first, delta, degree, diffuse), 0)
         model = (orders[s, 0], orders[s, 2], orders[s, 3], orders[s, 5], period)
         differencing = (delta, degree, diffuse)
         _forecast_series(series, model, floats(parameters[s]), differencing, origins, (first, known), out[s])

@@ -8,9 +8,10 @@ Covariances are lower triangles, packed by rows.
 
 import math
 
-from aodgrid.kernels.arima.lanes import WIDTH, Buffer, Lanes, inner, lane, log, skip, spread, sqrt, zeros
+from aodgrid.kernels.arima.lanes import WIDTH, Buffer, Lanes, skip, spread, zeros
 from aodgrid.kernels.arima.polynomials import autocovariances
-from aodgrid.kernels.jit import whole
+from aodgrid.kernels.jit import inner, whole
+from aodgrid.kernels.simd import lane, log, maximum, minimum, sqrt
 
 #: The largest state. Its covariance takes 0.5 MB of the stack.
 MAX_STATE = 128
@@ -25,7 +26,7 @@ DIFFUSE_ROW = MAX_STATE + 2
 Filter = tuple[int, Buffer, Buffer, Buffer, int, Buffer, Buffer]
 
 
-@inner
+@inner()
 def differences(d: int, seasonal_d: int, period: int, out: Buffer) -> int:
     """Write the polynomial of the differences as floats, and return its degree."""
     degree = d + seasonal_d * period
@@ -38,7 +39,7 @@ def differences(d: int, seasonal_d: int, period: int, out: Buffer) -> int:
     return degree
 
 
-@inner
+@inner()
 def _continue(sequence: Buffer, length: int, delta: Buffer, degree: int) -> None:
     """Extend the first ``degree`` values so that their differences are zero."""
     for j in range(degree, length):
@@ -47,7 +48,7 @@ def _continue(sequence: Buffer, length: int, delta: Buffer, degree: int) -> None
             sequence[j] -= delta[lag] * sequence[j - lag]
 
 
-@inner
+@inner()
 def diffuse_steps(values: Buffer, n: int, delta: Buffer, degree: int, out: Buffer) -> int:
     """Find the observations that fix the starting level, which do not depend on the parameters.
 
@@ -86,19 +87,19 @@ def diffuse_steps(values: Buffer, n: int, delta: Buffer, degree: int, out: Buffe
     return n - 1 if found == degree else n
 
 
-@inner
+@inner()
 def room(size: int) -> int:
     """How many lanes a filter with this state takes."""
     return (size + 1) * (size + 12) // 2
 
 
-@inner
+@inner()
 def start_filter(
     ar: Buffer, p: int, ma: Buffer, q: int, differencing: Differencing, memory: Buffer
 ) -> Filter:
     """The filter before its first observation, laid out in ``memory``, a buffer of zeros."""
     delta, degree, _ = differencing
-    size = max(p + degree, q + 1)
+    size = maximum(p + degree, q + 1)
     mean, response, lags = memory, skip(memory, 2 * (size + 1)), skip(memory, 3 * (size + 1))
     weights, covariance = skip(memory, 4 * (size + 1)), skip(memory, 5 * (size + 1))
     for j in range(degree + 1):
@@ -120,9 +121,9 @@ def start_filter(
         total = ma[i] if i <= q else spread(0.0)
         for k in range(n_lags):
             if lane(lags[k], 0) <= i:
-                total += weights[k] * response[i - int(lane(lags[k], 0))]
+                total += weights[k] * response[i - whole(lane(lags[k], 0))]
         response[i] = total
-        for lag in range(1, min(i, degree) + 1):
+        for lag in range(1, minimum(i, degree) + 1):
             summed[i] -= delta[lag] * summed[i - lag]
             ones[i] -= delta[lag] * ones[i - lag]
         row = skip(covariance, i * (i + 1) // 2)
@@ -133,7 +134,7 @@ def start_filter(
     return size, mean, covariance, response, n_lags, lags, weights
 
 
-@inner
+@inner()
 def advance(state: Filter, value: Lanes, diffuse: Buffer, fixes: bool) -> None:
     """Take in one value, which may be NaN, and move a step on. If it ``fixes`` the level, give its gain."""
     size, mean, covariance, response, n_lags, lags, weights = state
@@ -142,7 +143,7 @@ def advance(state: Filter, value: Lanes, diffuse: Buffer, fixes: bool) -> None:
         last[j] = spread(0.0)
     ahead, corner = spread(0.0), spread(0.0)
     for k in range(n_lags):
-        i, weight = size - int(lane(lags[k], 0)), weights[k]
+        i, weight = size - whole(lane(lags[k], 0)), weights[k]
         ahead += weight * mean[i]
         row = skip(covariance, i * (i + 1) // 2)
         for j in range(i):
@@ -152,7 +153,7 @@ def advance(state: Filter, value: Lanes, diffuse: Buffer, fixes: bool) -> None:
             last[j] += weight * row[0]
             row = skip(row, j + 1)
     for k in range(n_lags):
-        corner += weights[k] * last[size - int(lane(lags[k], 0))]
+        corner += weights[k] * last[size - whole(lane(lags[k], 0))]
     mean[size], last[size] = ahead, corner
     for i in range(size + 1):
         column[i] = covariance[i * (i + 1) // 2]
@@ -176,7 +177,7 @@ def advance(state: Filter, value: Lanes, diffuse: Buffer, fixes: bool) -> None:
         row = below
 
 
-@inner
+@inner()
 def whiten_gappy(
     series: Buffer, n: int, ar: Buffer, p: int, ma: Buffer, q: int, differencing: Differencing
 ) -> Lanes:
@@ -185,7 +186,7 @@ def whiten_gappy(
     Gaps, and the observations that fix the starting level, have no innovation.
     """
     _, unknown, diffuse = differencing
-    state = start_filter(ar, p, ma, q, differencing, zeros(room(max(p + unknown, q + 1))))
+    state = start_filter(ar, p, ma, q, differencing, zeros(room(maximum(p + unknown, q + 1))))
     mean, covariance = state[1], state[2]
     log_determinant, product, count = spread(0.0), spread(1.0), 0
     for t in range(n):

@@ -5,12 +5,14 @@ turn, so any values between -1 and 1 give a stationary, invertible model (Monaha
 ``1 + c[1] B + c[2] B² + ...`` is the buffer of its coefficients, with ``c[0] = 1``.
 """
 
-from aodgrid.kernels.arima.lanes import Buffer, inner, lane, skip, spread, zeros
+from aodgrid.kernels.arima.lanes import Buffer, skip, spread, zeros
+from aodgrid.kernels.jit import inner
+from aodgrid.kernels.simd import lane, maximum, minimum
 
 Model = tuple[int, int, int, int, int]
 
 
-@inner
+@inner()
 def raise_order(polynomial: Buffer, order: int, partial: Buffer) -> None:
     """One Durbin-Levinson step, in place: from ``order - 1`` to ``order``."""
     k = partial[order - 1]
@@ -20,7 +22,7 @@ def raise_order(polynomial: Buffer, order: int, partial: Buffer) -> None:
     polynomial[order] = 0.0 - k
 
 
-@inner
+@inner()
 def _to_partials(polynomial: Buffer, degree: int, partial: Buffer) -> None:
     """Undo every `raise_order`. It overwrites the polynomial."""
     for order in range(degree, 0, -1):
@@ -32,11 +34,11 @@ def _to_partials(polynomial: Buffer, degree: int, partial: Buffer) -> None:
             polynomial[j], polynomial[order - j] = (low + k * high) * scale, (high + k * low) * scale
 
 
-@inner
+@inner()
 def expand(parameters: Buffer, model: Model, ar: Buffer, ma: Buffer) -> None:
     """Multiply out the autoregressive and moving-average polynomials, into buffers of zeros."""
     p, q, seasonal_p, seasonal_q, period = model
-    seasonal = zeros(max(seasonal_p, seasonal_q) + 1)
+    seasonal = zeros(maximum(seasonal_p, seasonal_q) + 1)
     for side in range(2):
         out, order, first = (ma, q, p) if side else (ar, p, 0)
         seasons, seasonal_first = (seasonal_q, p + q + seasonal_p) if side else (seasonal_p, p + q)
@@ -50,7 +52,7 @@ def expand(parameters: Buffer, model: Model, ar: Buffer, ma: Buffer) -> None:
                 out[j + k * period] += out[j] * seasonal[k]
 
 
-@inner
+@inner()
 def autocovariances(ar: Buffer, p: int, ma: Buffer, q: int, count: int, out: Buffer) -> None:
     """Lags 0 to ``count - 1`` for innovations of variance 1, into a buffer of zeros.
 
@@ -68,7 +70,7 @@ def autocovariances(ar: Buffer, p: int, ma: Buffer, q: int, count: int, out: Buf
         if lag <= p:
             raise_order(polynomial, lag, partial)
         total = spread(0.0)
-        for j in range(min(lag, p), 0, -1):
+        for j in range(minimum(lag, p), 0, -1):
             total -= polynomial[j] * pure[lag - j]
         pure[lag] = total
     for shift in range(q + 1):
@@ -81,14 +83,14 @@ def autocovariances(ar: Buffer, p: int, ma: Buffer, q: int, count: int, out: Buf
             out[lag] += weight * (pure[lag + shift] + pure[abs(lag - shift)])
 
 
-@inner
+@inner()
 def roots_beyond(parameters: Buffer, model: Model, radius: float, with_ma: bool) -> bool:
     """Whether the autoregressive roots, and those of the moving averages if asked, lie outside ``radius``.
 
     That is so if each factor is still stationary with its lag operator stretched by ``radius``.
     ``parameters`` holds floats.
     """
-    most = max(model[0], model[1], model[2], model[3]) + 1
+    most = maximum(maximum(model[0], model[1]), maximum(model[2], model[3])) + 1
     polynomial, partial = zeros(most), zeros(most)
     for factor in range(4):
         order = model[factor]

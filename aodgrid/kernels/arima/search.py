@@ -11,11 +11,14 @@ import numpy as np
 
 from aodgrid.kernels.arima.estimation import Problem, maximize
 from aodgrid.kernels.arima.kalman import differences, diffuse_steps
-from aodgrid.kernels.arima.lanes import WIDTH, Buffer, as_lanes, floats, inner, skip, zeros
+from aodgrid.kernels.arima.lanes import WIDTH, Buffer, as_lanes, floats, skip, zeros
 from aodgrid.kernels.arima.polynomials import roots_beyond
-from aodgrid.kernels.jit import kernel, whole
+from aodgrid.kernels.jit import inner, lean, whole
+from aodgrid.kernels.simd import maximum, minimum
 
 MAX_MODELS = 94
+#: Integers that a search keeps: its candidate, and the name of each that it has tried.
+NOTES = 5 + MAX_MODELS + 1
 MIN_ROOT = 1.01
 
 #: The period, whether the criterion is BIC and not AICc, and whether the search is the classic one.
@@ -38,7 +41,7 @@ _LEAP_MARGIN = 4.0
 _ROUGH, _FINE = 1e-2, 1e-8
 
 
-@inner
+@inner()
 def _inherit(parent: np.ndarray, source: Buffer, child: np.ndarray, target: Buffer, n_linear: int) -> None:
     """Start a candidate from another's parameters. Partial autocorrelations that are new start at zero."""
     for factor in range(4):
@@ -49,7 +52,7 @@ def _inherit(parent: np.ndarray, source: Buffer, child: np.ndarray, target: Buff
         target[i] = source[i]
 
 
-@inner
+@inner()
 def _propose(move: int, last: int, best: np.ndarray, limits: np.ndarray, candidate: np.ndarray) -> int:
     """Write the candidate of a move, and return a number that names it, or -1 if it is out of bounds.
 
@@ -58,7 +61,7 @@ def _propose(move: int, last: int, best: np.ndarray, limits: np.ndarray, candida
     code = whole(0)
     for i in range(5):
         if move < 0:
-            candidate[i] = min(max(_FIRST[move, i], limits[0, i]), limits[1, i])
+            candidate[i] = minimum(maximum(_FIRST[move, i], limits[0, i]), limits[1, i])
         elif move < len(_MOVES):
             candidate[i] = best[i] + _MOVES[move, i]
         else:
@@ -69,13 +72,20 @@ def _propose(move: int, last: int, best: np.ndarray, limits: np.ndarray, candida
     return code
 
 
-@inner
+@inner()
 def _stepwise(
-    problem: Problem, rules: Rules, limits: np.ndarray, n_regressors: int, best: np.ndarray, x: Buffer
+    problem: Problem,
+    rules: Rules,
+    limits: np.ndarray,
+    n_regressors: int,
+    best: np.ndarray,
+    x: Buffer,
+    notes: np.ndarray,
 ) -> tuple[float, float, float]:
     """Leave the best candidate and its parameters in ``best`` and ``x``, which come in as the start.
 
-    Returns its criterion, which is infinite if nothing fitted, its deviance and its variance.
+    Returns its criterion, which is infinite if nothing fitted, its deviance and its variance. ``notes``
+    is scratch of the length `NOTES`.
     """
     period, bic, classic = rules
     count, searching, most = problem[2], False, n_regressors + 1
@@ -83,7 +93,7 @@ def _stepwise(
         searching |= limits[0, i] < limits[1, i]
         most += limits[1, i]
     trial = floats(zeros(most // WIDTH + 1))
-    candidate, seen, n_seen = np.empty(5, np.int64), np.empty(MAX_MODELS + 1, np.int64), 0
+    candidate, seen, n_seen = notes, notes[5:], 0
     score, deviance, variance = math.inf, math.inf, math.nan
     move, last = -len(_FIRST), len(_MOVES) + (0 if classic else len(_LEAPS))
     while move <= last:
@@ -102,19 +112,19 @@ def _stepwise(
         model = (p, q, seasonal_p, seasonal_q, period)
         cost = (k + 1) * (math.log(count) if bic else 2 * count / (count - k - 2))
         _inherit(best, x, candidate, trial, n_regressors + 1)
-        rival = min(score - cost - margin, 1e300) if searching and not final else math.inf
-        fit, spread = maximize(problem, model, trial, k, _FINE if final else _ROUGH, rival, classic)
+        rival = minimum(score - cost - margin, 1e300) if searching and not final else math.inf
+        fit, noise = maximize(problem, model, trial, k, _FINE if final else _ROUGH, rival, classic)
         if fit + cost + margin < score and (not searching or roots_beyond(trial, model, MIN_ROOT, classic)):
-            score, deviance, variance = fit + cost, fit, spread
+            score, deviance, variance = fit + cost, fit, noise
             _inherit(candidate, trial, candidate, x, n_regressors + 1)
             for i in range(5):
                 best[i] = candidate[i]
             if not final:
-                move = min(move, 0)
+                move = minimum(move, 0)
     return score, deviance, variance
 
 
-@inner
+@inner()
 def _lay_out(
     values: np.ndarray,
     regressors: np.ndarray,
@@ -137,14 +147,14 @@ def _lay_out(
             out[row * length + t] = total
 
 
-@kernel()
+@lean(vectorize=False)
 def search(
     values: np.ndarray,
     regressors: np.ndarray,
     differenced: np.ndarray,
     rules: Rules,
     limits: np.ndarray,
-    scratch: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    scratch: tuple[np.ndarray, ...],
     chosen: np.ndarray,
     parameters: np.ndarray,
     statistics: np.ndarray,
@@ -153,7 +163,7 @@ def search(
     data, delta, diffuse = floats(scratch[0]), floats(scratch[1]), floats(scratch[2])
     n_regressors = regressors.shape[1]
     for s in range(len(values)):
-        first, stop, observed = 0, 0, 0
+        first = stop = observed = whole(0)
         for t in range(values.shape[1]):
             if not math.isnan(values[s, t]):
                 first, stop, observed = first if observed else t, t + 1, observed + 1
@@ -161,7 +171,7 @@ def search(
         gappy = observed < n
         if observed <= degree:
             continue
-        taken = 0 if gappy else degree
+        taken = whole(0) if gappy else degree
         length = n - taken
         _lay_out(values[s], regressors[s if len(regressors) > 1 else 0], first, length, delta, taken, data)
         # The constant's regressor is time where it is a drift, and 1 where it is a mean.
@@ -171,5 +181,7 @@ def search(
             continue
         work = as_lanes(floats(scratch[3]))
         problem = (data, length, observed - degree, gappy, (delta, degree, diffuse), work)
-        found = _stepwise(problem, rules, limits[s], n_regressors, chosen[s], floats(parameters[s]))
+        found = _stepwise(
+            problem, rules, limits[s], n_regressors, chosen[s], floats(parameters[s]), scratch[4]
+        )
         statistics[s, 0], statistics[s, 1], statistics[s, 2] = found
