@@ -31,8 +31,8 @@ _MOST_LAPS = 4
 # A footprint's shape is its columns and rows in one byte, each up to a limit. This is the shape of none.
 _OUTSIDE = 255
 # Footprints are sorted by shape this many at a time, so that their corners and cells stay in the cache.
-_SORTED = 4096
-_LANES = 32
+_SORTED = 8192
+_LANES = 64
 # Footprints side by side. Each array has a fixed place in the record, so the compiler sees that none overlap.
 _BATCH = np.dtype(
     [

@@ -46,17 +46,26 @@ def packing_of(file: GranuleFile, source: Source, unpacking: Unpacking) -> Packi
 
 def native(stored: np.ndarray) -> np.ndarray:
     """The values, contiguous and in this machine's byte order."""
-    return np.ascontiguousarray(stored, stored.dtype.newbyteorder("="))
+    return np.asarray(stored, stored.dtype.newbyteorder("="), order="C")
 
 
 def header_of(file: GranuleFile, name: str) -> Header:
     """A dataset's header, or an error that offers the nearest names."""
+    return file.header(_held(file, name))
+
+
+def shape_of(file: GranuleFile, name: str) -> tuple[int, ...]:
+    """A dataset's shape, or an error that offers the nearest names."""
+    return file.shape(_held(file, name))
+
+
+def _held(file: GranuleFile, name: str) -> str:
     if name not in file.names:
         if not file.names:
             raise GranuleError(file.path, "holds no datasets")
         fix = f"{suggestion(name, file.names)} Choose another layer= or qa=, or download the whole granule."
         raise GranuleError(file.path, f"has no dataset {name!r}", fix.strip())
-    return file.header(name)
+    return name
 
 
 def read_stored(file: GranuleFile, source: Source) -> np.ndarray:
@@ -76,13 +85,13 @@ def read_flags(file: GranuleFile, source: Source, shape: tuple[int, ...]) -> lis
     if screen is None or (screen.applied and not all(name in file.names for name in screen.flags)):
         return []
     for name in screen.flags:
-        require_shape(file, name, header_of(file, name).shape, shape[: max(len(file.header(name).shape), 2)])
+        require_shape(file, name, shape_of(file, name), shape[: max(len(file.shape(name)), 2)])
     return [file.read(name) for name in screen.flags]
 
 
 def read_values(file: GranuleFile, source: Source, product: Product) -> np.ndarray:
     """A source's physical values, NaN where they are missing or fail its screen."""
-    packing, stored = packing_of(file, source, product.unpacking), read_stored(file, source)
+    packing, stored = packing_of(file, source, product.unpacking), native(read_stored(file, source))
     flags = read_flags(file, source, stored.shape)
     if not flags or source.screen is None:
         return packing.unpack(stored)

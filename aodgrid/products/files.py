@@ -63,6 +63,9 @@ class GranuleFile(Protocol):
 
     def header(self, name: str) -> Header: ...
 
+    def shape(self, name: str) -> tuple[int, ...]:
+        """A dataset's shape, which can cost less than its whole header."""
+
     def read(self, name: str) -> np.ndarray:
         """A dataset's stored values, in the file's byte order."""
 

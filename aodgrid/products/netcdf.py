@@ -82,8 +82,11 @@ class NetcdfFile:
         first = int(dims[:1] == ("time",) and shape[0] == 1)
         return Header(dims[first:], shape[first:], dtype, attrs)
 
+    def shape(self, name: str) -> tuple[int, ...]:
+        return self.header(name).shape
+
     def read(self, name: str) -> np.ndarray:
-        shape = self.header(name).shape
+        shape = self.shape(name)
         with self._checked():
             return np.reshape(self._variables[name][...], shape)
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from aodgrid.products.decoding import header_of, require_shape
+from aodgrid.products.decoding import require_shape, shape_of
 from aodgrid.products.files import GranuleFile
 from aodgrid.products.record import Swath
 
 
 def read_latitudes(file: GranuleFile, name: str, rank: int = 2) -> np.ndarray:
     """Latitudes in float32 by row and column, and at rank 3 by corner. Missing ones are NaN."""
-    shape = header_of(file, name).shape
+    shape = shape_of(file, name)
     require_shape(file, name, shape, (*(*shape, 1, 1)[:2], 4)[:rank])
     lat = _degrees(file, name)
     np.copyto(lat, np.nan, where=np.abs(lat) > 90)
@@ -18,7 +18,7 @@ def read_latitudes(file: GranuleFile, name: str, rank: int = 2) -> np.ndarray:
 
 def read_longitudes(file: GranuleFile, name: str, lat: np.ndarray) -> np.ndarray:
     """The longitudes that go with ``lat``. Where one is missing, ``lat`` is set to NaN."""
-    require_shape(file, name, header_of(file, name).shape, lat.shape)
+    require_shape(file, name, shape_of(file, name), lat.shape)
     lon = _degrees(file, name)
     np.copyto(lat, np.nan, where=~(np.abs(lon) <= 360))
     return lon

@@ -6,6 +6,7 @@ import struct
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ class Hdf4File:
 
     def __init__(self, path: str) -> None:
         self.path = path
+        self._layouts: dict[str, Header] = {}
         self._headers: dict[str, Header] = {}
         with self._checked():
             self._file = Path(path).open("rb", buffering=0)  # noqa: SIM115
@@ -78,12 +80,24 @@ class Hdf4File:
 
     def header(self, name: str) -> Header:
         if name not in self._headers:
-            group = self._datasets[name]
+            layout = self._layout(name)
             with self._checked():
-                self._headers[name] = self._read_header(group)
+                attrs = read_attributes(self._elements, self._datasets[name])
+            self._headers[name] = replace(layout, attrs=attrs)
         return self._headers[name]
 
-    def _read_header(self, group: Group) -> Header:
+    def shape(self, name: str) -> tuple[int, ...]:
+        return self._layout(name).shape
+
+    def _layout(self, name: str) -> Header:
+        """A header without the attributes, which are most of its records."""
+        if name not in self._layouts:
+            group = self._datasets[name]
+            with self._checked():
+                self._layouts[name] = self._read_layout(group)
+        return self._layouts[name]
+
+    def _read_layout(self, group: Group) -> Header:
         dims = tuple(self._groups[ref].name for ref in group.refs(GROUP))
         record = self._elements.raw(_DIMENSIONS, group.refs(_DIMENSIONS)[0])
         rank, *shape = struct.unpack_from(f">H{len(dims)}I", record)
@@ -99,13 +113,14 @@ class Hdf4File:
                     shape[0] = max(shape[0], int.from_bytes(header[2:6]) // row)
         if math.prod(max(length, 1) for length in shape) * dtype.itemsize > MAX_DATASET_BYTES:
             raise Damage(f"is damaged or too large: {group.name} has the shape {tuple(shape)}")
-        return Header(dims, tuple(shape), dtype, read_attributes(self._elements, group))
+        return Header(dims, tuple(shape), dtype, {})
 
     def read(self, name: str) -> np.ndarray:
-        header, elements = self.header(name), self._elements
+        header, elements = self._layout(name), self._elements
         with self._checked():
             refs = self._data_refs(self._datasets[name])
             if not refs or elements.is_unwritten(_DATA, refs[0]):
+                header = self.header(name)
                 if "_FillValue" not in header.attrs and all(header.shape):
                     raise Damage(f"is damaged or unfinished: {name} has no data")
                 return np.full(header.shape, header.attrs.get("_FillValue", 0), header.dtype)
