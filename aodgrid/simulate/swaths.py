@@ -22,12 +22,19 @@ _DEEP_BLUE = "Deep_Blue_Aerosol_Optical_Depth_550_Land"
 
 
 def write_swaths(
-    folder: StrPath, *, region: Box, times: Iterable[TimeLike], seed: int = 0, product: str = "MOD04_L2"
+    folder: StrPath,
+    *,
+    region: Box,
+    times: Iterable[TimeLike],
+    seed: int = 0,
+    product: str = "MOD04_L2",
+    clear: bool = False,
 ) -> list[Path]:
     """Write one simulated overpass of ``region`` for each of ``times``, and return the files.
 
     A region up to 15 degrees across takes one granule, and a larger one several. About a quarter of the
-    pixels are cloudy. ``product`` is MOD04_L2, MYD04_L2, MOD04_3K or MYD04_3K.
+    pixels are cloudy, or a few in a hundred if ``clear``. ``product`` is MOD04_L2, MYD04_L2, MOD04_3K or
+    MYD04_3K.
     """
     product = choose("product", product, ("MOD04_L2", "MYD04_L2", "MOD04_3K", "MYD04_3K"))
     terra, pixel_km = product.startswith("MOD"), 3 if product.endswith("3K") else 10
@@ -36,7 +43,7 @@ def write_swaths(
     paths = []
     for start, centre in overpasses(region, times, 10.5 if terra else 13.5, 5, rng):
         lon, lat = ground_points(centre, 192 if terra else 348, *arcs)
-        layers = _geolocation(lon, lat, start) + _aerosol(field(lon, lat, start), pixel_km, rng)
+        layers = _geolocation(lon, lat, start) + _aerosol(field(lon, lat, start), pixel_km, clear, rng)
         path = Path(folder) / modis_name(product, start, f"{start:%H%M}")
         paths.append(write_hdf4(path, layers, {"CoreMetadata.0": _metadata(product, start, lon, lat)}))
     return paths
@@ -58,8 +65,8 @@ def _geolocation(lon: np.ndarray, lat: np.ndarray, start: pd.Timestamp) -> list[
     ]
 
 
-def _aerosol(truth: np.ndarray, pixel_km: int, rng: np.random.Generator) -> list[StoredDataset]:
-    cloud = cloudiness(rng, truth.shape, 120 / pixel_km)
+def _aerosol(truth: np.ndarray, pixel_km: int, clear: bool, rng: np.random.Generator) -> list[StoredDataset]:
+    cloud = cloudiness(rng, truth.shape, 120 / pixel_km) - 1.2 * clear
     quality = (3 - np.digitize(cloud, [0.7, 0.8, 0.9])).astype(np.int16)
     # Cloud edges brighten a retrieval, which is why low quality is screened out.
     aod = (retrieved(rng, truth) + 0.1 * (3 - quality)).clip(-0.05, 5)
