@@ -18,6 +18,7 @@ from pathlib import Path
 import dask.array as da
 import numpy as np
 import xarray as xr
+from threadpoolctl import threadpool_limits
 
 import aodgrid  # noqa: F401  (registers the accessor)
 from benchmarks.timing import cpu_seconds, print_table
@@ -63,12 +64,24 @@ def row(job: str, peer: str, theirs: float, ours: float) -> list[str]:
     return [job, peer, f"{theirs:.3g} s", f"{ours:.3g} s", f"{theirs / ours:.1f}x"]
 
 
+def in_turns(peer: Callable[[], object], own: Callable[[], object]) -> tuple[float, float]:
+    """The least CPU time of each. The peer gets one BLAS thread, so that idle threads do not count."""
+    theirs, ours = [], []
+    for _ in range(4):
+        with threadpool_limits(1, "blas"):
+            theirs.append(cpu_seconds(peer, 2))
+        ours.append(cpu_seconds(own, 2))
+    return min(theirs), min(ours)
+
+
 def eof(shape: tuple[int, int, int]) -> list[str]:
     import xeofs
 
     cube = simulated_cube(shape)
-    theirs = cpu_seconds(lambda: xeofs.single.EOF(n_modes=6, use_coslat=True).fit(cube, "time"))
-    ours = cpu_seconds(lambda: cube.aod.decompose("eof", n_modes=6), 5)
+    theirs, ours = in_turns(
+        lambda: xeofs.single.EOF(n_modes=6, use_coslat=True).fit(cube, "time"),
+        lambda: cube.aod.decompose("eof", n_modes=6),
+    )
     return row(f"6 EOFs, {shape[0]} x {shape[1] * shape[2]:,}", f"xeofs {xeofs.__version__}", theirs, ours)
 
 
@@ -77,8 +90,9 @@ def ica() -> list[str]:
 
     cube = simulated_cube(PAPER)
     matrix = (cube - cube.mean("time")).to_numpy().reshape(len(cube), -1).T
-    theirs = cpu_seconds(lambda: FastICA(6, random_state=0).fit_transform(matrix), 5)
-    ours = cpu_seconds(lambda: cube.aod.decompose("ica", n_modes=6), 5)
+    theirs, ours = in_turns(
+        lambda: FastICA(6, random_state=0).fit_transform(matrix), lambda: cube.aod.decompose("ica", n_modes=6)
+    )
     return row("6 independent maps, 60 x 53,001", "scikit-learn's FastICA", theirs, ours)
 
 
