@@ -151,6 +151,11 @@ def cell_edges(data: xr.Dataset | xr.DataArray, dim: str) -> np.ndarray:
     return edges.clip(-90, 90) if dim == "lat" else edges
 
 
+def wraps_around(edges: np.ndarray) -> bool:
+    """Whether columns with these edges, in degrees, go all the way round the globe."""
+    return bool(np.ptp(edges) > 360 - np.abs(np.diff(edges)).min() / 2)
+
+
 def cell_area(data: xr.Dataset | xr.DataArray) -> np.ndarray:
     """The area of each cell in square metres, by row and column.
 

@@ -10,7 +10,7 @@ import xarray as xr
 from shapely.geometry.base import BaseGeometry
 
 from aodgrid.core.errors import AodgridError
-from aodgrid.core.grid import EARTH_RADIUS, GEOGRAPHIC, Box, cell_edges, crs_of, require_grid
+from aodgrid.core.grid import EARTH_RADIUS, GEOGRAPHIC, Box, cell_edges, crs_of, require_grid, wraps_around
 from aodgrid.core.standard import standardize
 from aodgrid.core.variables import as_dataset
 from aodgrid.kernels.coverage import Runs, enclosed_area, overlap
@@ -59,7 +59,7 @@ class Cells:
     @property
     def goes_round(self) -> bool:
         """Whether the last column adjoins the first."""
-        return self.is_geographic and np.ptp(self.x_edges) > 360 - self.widths.min() / 2
+        return self.is_geographic and wraps_around(self.x_edges)
 
     @cached_property
     def widths(self) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""Simulated granules in the real layouts, for the demo, tests and benchmarks."""
+"""Simulated granules in the real layouts, and simulated maps, for the demo, tests and benchmarks."""

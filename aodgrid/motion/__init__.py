@@ -1,0 +1,1 @@
+"""How the field on a map moves: optical flow through gaps, with the wind where it is known."""
