@@ -16,12 +16,14 @@ from aodgrid.core.step import Step
 from aodgrid.forecasting.events import Thresholds, at_levels, probabilities
 from aodgrid.forecasting.future.copies import refuse_copy
 from aodgrid.forecasting.inputs import History
+from aodgrid.forecasting.motion import motion_for, with_motion
 from aodgrid.forecasting.record import FitRecord, Model, among_training_series
 from aodgrid.forecasting.sampling import sample
 from aodgrid.forecasting.staleness import ages
 from aodgrid.models.base import Detail, Fitted, Forecaster, Panel, Prediction, Status, windows
 from aodgrid.models.future import ends_early
 from aodgrid.models.rolling import join, predict, refit_groups, rolling_fits, targets
+from aodgrid.motion.record import Motion
 from aodgrid.timeseries.blocks import Block, Blocks, Output, Results, Tiling, computed, defer
 
 _BLOCK_SERIES = 4096
@@ -71,8 +73,10 @@ class Engine:
         if model.scope == "pooled":
             panel = sample(blocks, job.panel, int(job.origins[0]), model.halo)
             fit = defer(partial(job.fit_until, model), lazy=blocks.is_lazy)
-            groups = track(refit_groups(job.origins, refit), "Fitting")
-            return self._apply(blocks, [fit(panel, int(group[0])) for group in groups], refit)
+            ends = [int(group[0]) for group in refit_groups(job.origins, refit)]
+            motion = motion_for(model, self.history, job.horizon, job.origins, ends)
+            fits = [fit(panel, end, motion) for end in track(ends, "Fitting")]
+            return self._apply(blocks, fits, refit, motion)
         if not details or model.scope == "map":
             return self._gather(blocks, blocks.map(partial(job.roll, model, refit), "Forecasting"), {})
         parts = blocks.map(partial(job.explain, model), "Forecasting")
@@ -86,6 +90,8 @@ class Engine:
             return blocks.tiling.edges, computed(blocks.map(partial(job.fit, model), "Fitting"))
         blocks = self._blocks_for(model)
         panel = sample(blocks, job.panel, len(job.time) - 1, model.halo)
+        motion = motion_for(model, self.history, job.horizon, job.origins[:0], [len(job.time) - 1])
+        panel = defer(with_motion, lazy=blocks.is_lazy)(panel, motion)
         learn = model.fit if earlier is None else partial(model.fit_further, earlier)
         fitted = defer(partial(learn, horizon=job.horizon), lazy=blocks.is_lazy)(panel)
         return (0, self.history.layout.size), computed([fitted])
@@ -99,7 +105,8 @@ class Engine:
     def _run_fitted(self, model: FitRecord) -> Forecasts:
         job, layout = self.job, self.history.layout
         if model.settings.scope == "pooled" or model.edges[-1] == layout.size == 1:
-            return self._apply(self._blocks_for(model.settings), model.fits)
+            motion = motion_for(model.settings, self.history, job.horizon, job.origins)
+            return self._apply(self._blocks_for(model.settings), model.fits, motion=motion)
         if model.edges[-1] == 1:
             return self._apply(self._blocks(self._tiling()), [_OneByOne(model.fits[0])])
         history, places = among_training_series(model, self.history)
@@ -144,10 +151,12 @@ class Engine:
             return self._blocks(Tiling.at(layout.dims, layout.shape, (0, layout.size)))
         return self._blocks(self._tiling(model.halo), read_twice=model.scope == "pooled")
 
-    def _apply(self, blocks: Blocks, fits: Sequence[Fitted], refit: int = 0) -> Forecasts:
+    def _apply(
+        self, blocks: Blocks, fits: Sequence[Fitted], refit: int = 0, motion: Motion | None = None
+    ) -> Forecasts:
         """Forecast every block with the same fits, one for each group of origins."""
-        work = partial(self.job.apply, refit)
-        return self._gather(blocks, blocks.map(work, "Forecasting", [fits] * len(blocks.tiling.blocks)), {})
+        work, count = partial(self.job.apply, refit), len(blocks.tiling.blocks)
+        return self._gather(blocks, blocks.map(work, "Forecasting", [fits] * count, [motion] * count), {})
 
     def _gather(self, blocks: Blocks, parts: list[Results], details: Mapping[str, Detail]) -> Forecasts:
         job, init = self.job, {"init": len(self.job.origins)}
@@ -220,8 +229,8 @@ class _Job:
     def fit(self, model: Forecaster, block: Block) -> Fitted:
         return model.fit(self.panel(block), self.horizon)
 
-    def fit_until(self, model: Forecaster, panel: Panel, origin: int) -> Fitted:
-        return model.fit(panel.until(origin), self.horizon)
+    def fit_until(self, model: Forecaster, panel: Panel, origin: int, motion: Motion | None = None) -> Fitted:
+        return model.fit(with_motion(panel.until(origin), motion), self.horizon)
 
     def roll(self, model: Forecaster, refit: int, block: Block) -> Results:
         panel = self.panel(block)
@@ -245,8 +254,10 @@ class _Job:
         panel = replace(panel, future=dict.fromkeys(self.future_names, unknown), perfect=self.perfect)
         return model.fit(panel, self.horizon).details()
 
-    def apply(self, refit: int, block: Block, fits: Iterable[Fitted]) -> Results:
-        return self._forecast(self.panel(block), block, refit, fits)
+    def apply(
+        self, refit: int, block: Block, fits: Iterable[Fitted], motion: Motion | None = None
+    ) -> Results:
+        return self._forecast(replace(self.panel(block), motion=motion), block, refit, fits)
 
     def _forecast(self, panel: Panel, block: Block, refit: int, fits: Iterable[Fitted]) -> Results:
         """The results from one fit for each group of origins.

@@ -1,5 +1,6 @@
 """The seeded sample of series on which a pooled model is fitted."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -11,6 +12,7 @@ from aodgrid.timeseries.blocks import Block, Blocks, defer
 
 _SAMPLE_VALUES = 2_000_000
 _SAMPLE_SERIES = (256, 8192)
+_LEAST_PATCHES = 8
 _MERGED_AT_ONCE = 4
 
 #: Some series, and the index of each among all.
@@ -23,7 +25,7 @@ def sample(blocks: Blocks, panel_of: Callable[[Block], Panel], origin: int, halo
     A grid is shuffled in square patches, so that most cells keep their neighbours. Few series are all kept.
     """
     size = int(np.clip(_SAMPLE_VALUES // (origin + 1), *_SAMPLE_SERIES))
-    side = max(8, 6 * halo)
+    side = max(8, min(6 * halo, math.isqrt(size // _LEAST_PATCHES)))
     everything = blocks.tiling.edges[-1] <= size
     parts = blocks.map(partial(_draw, panel_of, None if everything else origin, size, side), "Sampling")
     merge = defer(partial(_merge, size, side), lazy=blocks.is_lazy)

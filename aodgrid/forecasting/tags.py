@@ -19,6 +19,7 @@ TAGS = {
     # The default model
     "auto": "models.auto.model:Auto",
     "auto/response": "models.auto.response:Response",
+    "auto/transport": "models.auto.transport:Transport",
     "future-scaler": "models.future:FutureScaler",
     "auto/fit": "models.auto.model:FittedAuto",
     # ARIMA

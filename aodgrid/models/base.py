@@ -5,13 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
 from functools import lru_cache
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
 
 from aodgrid.core.step import Step
+
+if TYPE_CHECKING:
+    from aodgrid.motion.record import Motion
 
 # Each array of a Panel has the series as its first axis. This marks those whose second axis is its time.
 _IN_TIME = {"in_time": True}
@@ -48,6 +51,8 @@ class Panel:
         Entry ``[s, t, k]`` is the value of the step ``t + k`` as it was known at the origin ``t``, or NaN.
         The leads run from 0 to one past the horizon. The arrays may be read-only views.
     perfect : the future covariates that are observations, and not forecasts
+    motion : optional
+        The whole map's motion at some origins, for a model that follows it. In training these are the latest.
     """
 
     values: np.ndarray = field(metadata=_IN_TIME)
@@ -59,6 +64,7 @@ class Panel:
     cells: np.ndarray | None = None
     future: Mapping[str, np.ndarray] = field(default_factory=dict)
     perfect: tuple[str, ...] = ()
+    motion: "Motion | None" = None
 
     @property
     def n_series(self) -> int:
@@ -73,7 +79,8 @@ class Panel:
         known = slice(0, int(origin) + 1)
         cut = {name: getattr(self, name)[:, known] for name in self._arrays(in_time=True)}
         future = {name: array[:, known] for name, array in self.future.items()}
-        return replace(self, time=self.time[known], future=future, **cut)
+        motion = self.motion and self.motion.between(0, origin)
+        return replace(self, time=self.time[known], future=future, motion=motion, **cut)
 
     def take(self, series: slice | np.ndarray) -> Self:
         """Some of the series."""
@@ -218,6 +225,9 @@ class Forecaster(ABC):
 
     #: Whether the model can use ``Panel.future``. Giving future covariates to another is an error.
     takes_future: ClassVar[bool] = False
+
+    #: Whether the model can use ``Panel.motion``, which it then gets on maps with steps of a day or less.
+    follows_motion: ClassVar[bool] = False
 
     #: Whether `fit_further` goes on from what was learnt.
     trains_further: ClassVar[bool] = False

@@ -85,6 +85,10 @@ class WeightedAverage(Forecaster):
         return any(model.takes_future for model in self._models.values())
 
     @property
+    def follows_motion(self) -> bool:  # type: ignore[override]
+        return self.scope == "pooled" and any(model.follows_motion for model in self._models.values())
+
+    @property
     def scope(self) -> Literal["series", "pooled", "map"]:
         # The weights are shared by all series, so a member that is fitted to each series needs them all.
         return "pooled" if all(model.scope == "pooled" for model in self._models.values()) else "map"

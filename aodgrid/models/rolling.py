@@ -22,7 +22,8 @@ def check_length(model: Forecaster, name: str, time: pd.DatetimeIndex, horizon: 
 
 
 def visible(model: Forecaster, panel: Panel) -> Panel:
-    """The panel without the kinds of covariate that the model does not take."""
+    """The panel without the kinds of input that the model does not take."""
+    panel = panel if model.follows_motion else replace(panel, motion=None)
     panel = panel if model.takes_future else replace(panel, future={}, perfect=())
     return panel if model.takes_covariates else replace(panel, covariates=None, covariate_names=())
 

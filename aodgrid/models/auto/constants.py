@@ -76,7 +76,14 @@ RESPONSE_PENALTIES = 50.0 * 3.0 ** np.arange(-1, 9)
 #: The ridge penalties that are averaged. Below the usual one, the prior odds fall as this power.
 PENALTIES = 50.0 * 3.0 ** np.arange(-3, 5)
 USUAL_PENALTY, PENALTY_ODDS = 50.0, 4.55
+#: ... and those of the correction for motion. The highest leave none.
+TRANSPORT_PENALTIES = 50.0 * 3.0 ** np.arange(-4, 8)
+#: Its inputs are multiplied by the first, and differences of correlation by the second too, so that the
+#: usual penalty suits them.
+TRANSPORT_GAIN, SKILL_GAIN = 3.0, 3.0
 FOLDS = 8
+#: Errors are cut off at this size, which only a series that had been flat can reach.
+LARGEST = 30.0
 #: Errors beyond this many root mean squares count by their size, not its square.
 HUBER = 2.0
 #: The lift from median to mean is known to within this share before any errors are seen.

@@ -10,6 +10,7 @@ from aodgrid.models.auto import constants
 from aodgrid.models.auto.filter import Filtered, TimeScales, mean_so_far, running_means
 from aodgrid.models.auto.levels import Levels
 from aodgrid.models.auto.neighbours import MOST_SITES, Neighbours
+from aodgrid.models.auto.regression import MOST_ROWS, Rows
 from aodgrid.models.auto.response import Response
 from aodgrid.models.auto.transform import Asinh
 from aodgrid.models.base import Panel
@@ -91,6 +92,13 @@ class Features:
     def noise(self, leads: np.ndarray) -> np.ndarray:
         """How noisy the seasons that are forecast have been, as a multiple of ``size``."""
         return (1 + self._cycles(1, leads)).clip(*constants.SEASONAL_NOISE[1:])
+
+    def rows(self, observed: np.ndarray, lead: int) -> Rows:
+        """The cases to learn from, given what was ``observed(series, origin)`` at one lead."""
+        # A record's first values are forecast from almost nothing, and would teach the wrong coefficients.
+        settled = self.count >= min(self.scales.enough // 2, self.count.max() // 4)
+        usable = settled & self.series.usable.take(self.origins, axis=1) & np.isfinite(observed)
+        return Rows.where(usable, lead, MOST_ROWS)
 
     @cached_property
     def last_seen(self) -> np.ndarray:

@@ -1,7 +1,8 @@
 """The default forecaster: a filter for each series, and a regression that is pooled over them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -11,22 +12,19 @@ from aodgrid.models.auto import constants
 from aodgrid.models.auto.features import OWN, Blocks, Features, weighted_sum
 from aodgrid.models.auto.levels import MEMBERS, Levels
 from aodgrid.models.auto.neighbours import HALO
-from aodgrid.models.auto.regression import Rows, ridge
+from aodgrid.models.auto.regression import MOST_ROWS, ridge
 from aodgrid.models.auto.response import Response
 from aodgrid.models.auto.spread import error_scale, learn_band, prior_band, scale_inputs
+from aodgrid.models.auto.transport import InPlace, Transport, corrected
 from aodgrid.models.base import Fitted, Forecaster, Panel, Prediction, Status
 from aodgrid.models.distribution import Distribution
 from aodgrid.models.rolling import targets
 
-# A few dozen coefficients gain nothing from more rows for each lead than this.
-_MOST_ROWS = 100_000
 # Training uses a twelfth of the values, but no fewer values or series than these.
 _TRAINING_VALUES = 12_000
 _TRAINING_SERIES = 12
 # Forecasts made at a time, which bounds the memory of a long horizon.
 _BLOCK = 100_000
-# Errors are cut off at this many typical anomalies, which only a series that had been flat can reach.
-_LARGEST_ERROR = 30.0
 
 
 @dataclass(frozen=True)
@@ -41,6 +39,7 @@ class Auto(Forecaster):
     The a are priors. The β come from one ridge regression for each lead, pooled over the series, whose
     further features x describe the season, neighbouring cells or sites, and covariates. Weight moves from
     this forecast to a running mean or the last value while those do clearly better, by the fixed-share rule.
+    On maps with steps of a day or less, a second regression carries the forecast along the field's motion.
     Results are in the units of y. Values count by ``coverage`` or ``n_obs``. A short record leaves the model
     near its priors, and its status says that it fell back. ``docs/auto.md`` has every formula.
 
@@ -63,6 +62,7 @@ class Auto(Forecaster):
 
     takes_covariates: ClassVar[bool] = True
     takes_future: ClassVar[bool] = True
+    follows_motion: ClassVar[bool] = True
 
     @property
     def scope(self) -> Literal["series", "pooled", "map"]:
@@ -76,8 +76,8 @@ class Auto(Forecaster):
         return 2
 
     def fit(self, panel: Panel, horizon: int) -> "FittedAuto":
-        origins = np.arange(max(panel.n_times - _MOST_ROWS, 0), panel.n_times)
-        features = Features(panel, origins, horizon, _training_series(panel))
+        origins = np.arange(max(panel.n_times - MOST_ROWS, 0), panel.n_times)
+        features = Features(panel, origins, horizon, _training_series(panel, len(origins)))
         steps = np.outer(2 ** np.arange(int(horizon).bit_length()), [1, 3]).ravel()
         leads = np.unique([*steps[steps < horizon], horizon])
         if response := Response.fit(features.panel, features.series, origins):
@@ -92,13 +92,19 @@ class Auto(Forecaster):
         coefficients = {name: np.array([each[name] for each in blocks]) for name in blocks[0]}
         deviation, scale, shape, weights, errors = map(np.array, arrays)
         final = response and response.final()
-        return FittedAuto(leads, coefficients, deviation, scale, shape, weights, errors, final)
+        fitted = FittedAuto(leads, coefficients, deviation, scale, shape, weights, errors, final)
+        if panel.motion is None or not len(panel.motion.origins):
+            return fitted
+        origins = panel.motion.origins
+        features, levels = fitted.followed(panel, origins, horizon, _training_series(panel, len(origins)))
+        forecast = partial(fitted.in_place, features, levels)
+        return replace(fitted, transport=Transport.fit(features, panel.motion, leads, forecast))
 
 
-def _training_series(panel: Panel) -> np.ndarray | None:
+def _training_series(panel: Panel, n_origins: int) -> np.ndarray | None:
     """A seeded choice among the series with data, or None for all."""
-    values = min(max(panel.values.size // 12, _TRAINING_VALUES), _MOST_ROWS)
-    wanted = max(values // panel.n_times, _TRAINING_SERIES)
+    values = min(max(panel.values.size // 12, _TRAINING_VALUES), MOST_ROWS)
+    wanted = max(values // n_origins, _TRAINING_SERIES)
     if panel.n_series <= wanted:
         return None
     # Drawing in proportion to the number of values keeps a map of mostly empty cells from yielding few rows.
@@ -125,7 +131,7 @@ class _Training:
     def __init__(self, features: Features, levels: Levels, lead: int) -> None:
         self.features, self.leads = features, np.array([lead])
         observed = targets(features.panel.values, features.origins + lead - 1, 1)[:, 0].T
-        self.rows = rows = _rows(features, observed, lead)
+        self.rows = rows = features.rows(observed, lead)
         self.observed, self.size = rows.of(observed), rows.of(features.size)
         self.transform = features.transform.picked(rows.of)
         self.transformed = self.transform.forward(self.observed)
@@ -196,14 +202,7 @@ class _Training:
         return self._scaled(self.transformed - self.course - level)
 
     def _scaled(self, errors: np.ndarray) -> np.ndarray:
-        return (errors / self.size).clip(-_LARGEST_ERROR, _LARGEST_ERROR)
-
-
-def _rows(features: Features, observed: np.ndarray, lead: int) -> Rows:
-    # The first values of a record are forecast from almost nothing, and would teach the wrong coefficients.
-    settled = features.count >= min(features.scales.enough // 2, features.count.max() // 4)
-    usable = settled & features.series.usable.take(features.origins, axis=1) & np.isfinite(observed)
-    return Rows.where(usable, lead, _MOST_ROWS)
+        return (errors / self.size).clip(-constants.LARGEST, constants.LARGEST)
 
 
 def _combined(regression: np.ndarray, rivals: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -222,6 +221,7 @@ class FittedAuto(Fitted):
     scale, shape : the band, from `learn_band`
     weights, errors : ``(lead, member)``, for `describe`
     response : how the series follow their future covariates, if they had any
+    transport : how far to carry a map's forecast along its motion, if it was fitted on frequent maps
     """
 
     leads: np.ndarray
@@ -232,14 +232,12 @@ class FittedAuto(Fitted):
     weights: np.ndarray
     errors: np.ndarray
     response: Response | None = None
+    transport: Transport | None = None
 
     def predict(
         self, panel: Panel, origins: np.ndarray, horizon: int, quantiles: tuple[float, ...] = ()
     ) -> Prediction:
-        features = Features(panel, np.asarray(origins, dtype=np.int64), horizon)
-        if self.response:
-            features.take_out(self.response, range(1, horizon + 1))
-        levels = features.levels(self.coefficients[OWN][0])
+        features, levels = self.followed(panel, np.asarray(origins, dtype=np.int64), horizon)
         found = np.empty((1 + len(quantiles), len(origins), horizon, panel.n_series))
         every = np.arange(1, horizon + 1)
         for leads in np.array_split(every, min(math.ceil(found[0].size / _BLOCK), horizon)):
@@ -252,23 +250,43 @@ class FittedAuto(Fitted):
         )
         return Prediction(found[0], status.astype(np.int8), found[1:] if quantiles else None)
 
-    def _forecast(
-        self, features: Features, levels: Levels, leads: np.ndarray, quantiles: tuple[float, ...]
-    ) -> list[np.ndarray]:
-        """The mean and then each quantile, as ``(lead, series, origin)``."""
-        regression = features.prior(levels, leads)
+    def followed(
+        self, panel: Panel, origins: np.ndarray, horizon: int, own: np.ndarray | None = None
+    ) -> tuple[Features, Levels]:
+        """The series ``own``, by default all, as this model sees them at the origins."""
+        features = Features(panel, origins, horizon, own)
+        if self.response:
+            features.take_out(self.response, range(1, horizon + 1))
+        return features, features.levels(self.coefficients[OWN][0])
+
+    def in_place(self, features: Features, levels: Levels, leads: np.ndarray) -> InPlace:
+        """The forecasts before any correction for motion."""
+        course, regression = features.course(levels, leads), features.prior(levels, leads)
         # Neighbours that only the training data had, or only these data, add nothing.
         for name, block in features.blocks(levels, leads).items():
             if name in self.coefficients:
                 regression += weighted_sum(block, self._at(self.coefficients[name], leads))
-        centre = features.course(levels, leads) + _combined(regression, levels.rivals, levels.weights(leads))
+        centre = course + _combined(regression, levels.rivals, levels.weights(leads))
         # Early in a record most of the scatter is the season not yet learnt, which should not lift the mean.
         scatter = features.size * np.minimum(features.count / features.scales.enough, 1)
         lift = features.transform.lift(self._at(self.deviation, leads)[:, None, None] * scatter)
-        mean = features.transform.inverse(centre) * lift
+        inverse = features.transform.inverse
+        return InPlace(centre, inverse(centre) * lift, inverse(course + levels.means[..., 0]))
+
+    def _forecast(
+        self, features: Features, levels: Levels, leads: np.ndarray, quantiles: tuple[float, ...]
+    ) -> list[np.ndarray]:
+        """The mean and then each quantile, as ``(lead, series, origin)``."""
+        still, motion = self.in_place(features, levels, leads), features.panel.motion
+        centre, mean, narrowing = still.centre, still.mean, np.ones(len(leads))
+        if self.transport and motion and features.panel.cells is not None:
+            coefficients = self._at(self.transport.coefficients, leads)
+            centre, mean = corrected(features, motion, leads, still, coefficients)
+            narrowing = np.where(leads <= motion.leads, self._at(self.transport.narrowing, leads), 1)
         if not quantiles:
             return [mean]
         scale = error_scale(scale_inputs(features, levels, leads), self._at(self.scale, leads))
+        scale *= narrowing[:, None, None]
         scale = np.hypot(features.size * scale, constants.TREND_UNCERTAINTY * levels.rise(leads))
         shape = self._at(self.shape, leads).T[..., None, None]
         return [mean, *Distribution(centre, scale, shape, features.transform.inverse).quantiles(quantiles)]
@@ -286,5 +304,5 @@ class FittedAuto(Fitted):
             "leads": self.leads.tolist(),
             "weights": dict(zip(MEMBERS, self.weights.T.tolist(), strict=True)),
             "relative_rmse": dict(zip(MEMBERS, self.errors.T.round(3).tolist(), strict=True)),
-            "inputs": list(self.coefficients),
-        }
+            "inputs": [*self.coefficients, *(["motion"] if self.transport else [])],
+        } | ({"motion_error_ratio": self.transport.narrowing.round(3).tolist()} if self.transport else {})

@@ -8,6 +8,9 @@ import numpy as np
 
 from aodgrid.models.auto import constants
 
+#: A few dozen coefficients gain nothing from more rows for each lead than this.
+MOST_ROWS = 100_000
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
