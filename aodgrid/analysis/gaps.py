@@ -12,7 +12,7 @@ import xarray as xr
 from aodgrid.core.attributes import record
 from aodgrid.core.directions import bearing, unit_vectors
 from aodgrid.core.errors import AodgridError, choose, whole_number
-from aodgrid.core.marks import FILLED, was_filled, with_fills
+from aodgrid.core.marks import FILLED, was_filled, with_fills, without_fills
 from aodgrid.core.quantity import Quantity, is_direction, quantity_of
 from aodgrid.core.standard import standardize
 from aodgrid.core.step import Step
@@ -22,7 +22,7 @@ from aodgrid.kernels import gaps
 from aodgrid.timeseries.blocks import Results, map_series
 from aodgrid.timeseries.seasons.climatology import cycle_terms, fit_cycle
 
-METHODS = ("linear", "neighbours", "seasonal", "eof")
+METHODS = ("linear", "neighbours", "seasonal", "eof", "transport")
 _SPELLINGS = {"neighbors": "neighbours", "neighbours-mean": "neighbours", "time": "linear"}
 
 _BATCH_VALUES = 2**17
@@ -45,15 +45,16 @@ def fill_gaps(
 
     Parameters
     ----------
-    method : {"linear", "neighbours", "seasonal", "eof"}
+    method : {"linear", "neighbours", "seasonal", "eof", "transport"}
         A straight line in time; the mean of the values before and after the gap; the usual value for the time
-        of year, plus the fading anomalies on either side; or the field that a cube's EOFs give. ``"eof"``
-        leaves a cell or a step without any data empty.
+        of year, plus the fading anomalies on either side; the field that a cube's EOFs give; or, for maps a
+        day or less apart, the maps before and after, carried along their motion. A cell without any data
+        stays empty, and so does such a step under ``"eof"``.
     limit : int or duration, optional
         The longest gap to fill, in steps or as a duration such as ``"3D"``. A longer gap is left whole.
     ends : bool, optional
-        Whether to fill before a series' first value and after its last. By default ``"seasonal"`` and
-        ``"eof"`` do. The other two would repeat that value, and do not.
+        Whether to fill before a series' first value and after its last. By default all methods do but
+        ``"linear"`` and ``"neighbours"``, which would repeat that value.
     var : str, optional
         The variable to fill. The others are returned as they are.
     **options
@@ -67,9 +68,11 @@ def fill_gaps(
         neighbours  (y(a) + y(b)) / 2
         seasonal    c(t) + (p (1 - q²) x(a) + q (1 - p²) x(b)) / (1 - p² q²)
         eof         offset + Σ_k scores(t, k) components(k)
+        transport   usual(t, x) + ρ anomaly(t ∓ 1, x ∓ v) + errors spread from around the gap
 
     Here c is the usual value for the time of year and ``x = y - c``. With r the lag-1 autocorrelation of x,
     ``p = r^(t - a)`` and ``q = r^(b - t)``, in steps. That is the mean of an AR(1) process given both ends.
+    The motion v is the optical flow that ``auto`` follows, and ρ the share of an anomaly that lasts a step.
 
     References
     ----------
@@ -96,12 +99,13 @@ def fill_gaps(
     steps = _longest_gap(limit, time)
     estimate, arrays = _estimator(method, array, time, options)
     if is_direction(array):
-        if method == "eof":
-            raise AodgridError(f"{array.name!r} is an angle, which has no EOFs. Use 'linear' or 'seasonal'.")
+        if arrays:
+            lacks = "has no EOFs" if method == "eof" else "cannot be carried like a plume"
+            raise AodgridError(f"{array.name!r} is an angle, which {lacks}. Use 'linear' or 'seasonal'.")
         estimate = partial(_as_vectors, estimate)
     if FILLED in array.coords:
         arrays["marks"] = (array[FILLED].variable > 0).set_dims(array.sizes)
-    outer = method in ("seasonal", "eof") if ends is None else ends
+    outer = method not in ("linear", "neighbours") if ends is None else ends
     sizes = {"time": len(time)}
     outputs = {"values": (sizes, np.promote_types(array.dtype, np.float32)), FILLED: (sizes, np.dtype(bool))}
     work = partial(_fill, estimate, steps, outer, quantity_of(array), was_filled(array) is not None)
@@ -154,6 +158,10 @@ def _estimator(
         return partial(gaps.fill_linear, places=(time - time[0]).total_seconds().to_numpy(), ends=True), {}
     if method == "seasonal":
         return partial(_from_season, time), {}
+    if method == "transport":
+        from aodgrid.motion.smoothing import smoothed
+
+        return _where_observed, {"maps": smoothed(without_fills(array))}
     from aodgrid.decomposition.decompose import decompose
 
     if array.ndim == 1:
@@ -176,6 +184,10 @@ def _as_vectors(estimate: Callable[..., np.ndarray], degrees: np.ndarray) -> np.
 
 def _from_modes(scores: np.ndarray, values: np.ndarray, maps: np.ndarray) -> np.ndarray:
     return maps @ scores
+
+
+def _where_observed(values: np.ndarray, maps: np.ndarray) -> np.ndarray:
+    return np.where(np.isfinite(values).any(axis=1, keepdims=True), maps, np.nan)
 
 
 def _fill(

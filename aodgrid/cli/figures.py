@@ -40,6 +40,7 @@ def plot(
     history: str | None = None,
     ground: str | None = None,
     mean: bool = False,
+    motion: bool = False,
     dpi: int = 200,
     overwrite: bool = False,
     opening: Opening = Opening(),
@@ -65,11 +66,13 @@ def plot(
     var
         The variable or variables to draw.
     history
-        For a forecast, the observations to draw before it.
+        For a forecast, the observations before it.
     ground
         For a validation, the AERONET file.
     mean
         Draw the mean over --region.
+    motion
+        Draw a map's motion as arrows. A forecast needs --history for that.
     dpi
         Dots per inch.
     overwrite
@@ -96,6 +99,8 @@ def plot(
         if history is not None:
             keywords["history"] = opening.open([history], mean=mean)
         data, kind = _analysed(data, kind or _suited(data), keywords, ground)
+        if motion:
+            keywords["motion"] = keywords.pop("history", True)
         if kind == "animation":
             values.call(data.aod.plot.animation, output, overwrite=overwrite, **keywords)
         else:

@@ -5,11 +5,12 @@ from numbers import Real
 from typing import Unpack
 
 import matplotlib.pyplot as plt
+import numpy as np
 import xarray as xr
 from matplotlib.animation import FuncAnimation, HTMLWriter, PillowWriter
 from matplotlib.artist import Artist
 
-from aodgrid.core.errors import AodgridError
+from aodgrid.core.errors import AodgridError, whole_number
 from aodgrid.core.files import Kind, StrPath, check_target, replacing
 from aodgrid.core.grid import require_grid
 from aodgrid.core.periods import during
@@ -18,6 +19,7 @@ from aodgrid.core.types import PeriodLike
 from aodgrid.core.variables import as_dataset, pick
 from aodgrid.plotting.basemap import Basemap, thinned
 from aodgrid.plotting.maps import add_colour_bar, map_panels, panel_title
+from aodgrid.plotting.motion import observations_for
 from aodgrid.plotting.style import ColourOptions, colour_scale, quantity
 
 MAX_FRAMES = 2000
@@ -32,6 +34,8 @@ def plot_animation(
     data: xr.Dataset | xr.DataArray,
     path: StrPath | None = None,
     *,
+    history: xr.Dataset | xr.DataArray | None = None,
+    steps: int | None = None,
     var: str | None = None,
     time: PeriodLike | None = None,
     fps: float = 4,
@@ -39,13 +43,16 @@ def plot_animation(
     download: bool = True,
     **scale: Unpack[ColourOptions],
 ) -> FuncAnimation:
-    """Animate a cube on one colour scale. The result plays in Jupyter.
-
+    """Animate a cube or a forecast on one colour scale. The result plays in Jupyter.
 
     Parameters
     ----------
     path : str or Path, optional
         A ``.gif`` or ``.html`` file to save it in.
+    history : Dataset or DataArray, optional
+        For a forecast, the observations to play before it. Each frame then says which it shows.
+    steps : int, optional
+        How many steps of history to play. By default four horizons, and at least 12.
     var : str, optional
         The variable to draw, where there are several.
     time : date or (start, end), optional
@@ -71,6 +78,10 @@ def plot_animation(
     array = pick(standardize(as_dataset(data)), var, flags=True)
     if array.dims != ("time", *require_grid(array, "plot.animation")):
         raise AodgridError(f"plot.animation needs one map for each time, but the data have {array.dims}.")
+    if history is not None:
+        array = _after_history(array, history, steps)
+    elif steps is not None:
+        raise AodgridError("steps= counts steps of history. Give history=, or choose a period with time=.")
     array = array if time is None else during(array, time)
     if len(array) > MAX_FRAMES:
         raise AodgridError(
@@ -88,7 +99,11 @@ def plot_animation(
 
     def show(step: int) -> list[Artist]:
         mesh.set_array(array[step].to_numpy())
-        return [mesh, ax.set_title(panel_title(array[step]), fontsize=10)]
+        title = panel_title(array[step].drop_vars("lead") if history is not None else array[step])
+        if history is not None:
+            lead = int(array["lead"][step])
+            title = f"Forecast for {title}, lead {lead}" if lead else f"Observed on {title}"
+        return [mesh, ax.set_title(title, fontsize=10)]
 
     # Laying out once keeps the frames still.
     show(0)
@@ -103,3 +118,23 @@ def plot_animation(
         with replacing(path, overwrite=overwrite) as scratch:
             animation.save(scratch, writer=writer(fps=fps))  # type: ignore[arg-type]
     return animation
+
+
+def _after_history(
+    forecast: xr.DataArray, history: xr.Dataset | xr.DataArray, steps: int | None
+) -> xr.DataArray:
+    """The latest observations, whose ``lead`` is 0, and then the forecast."""
+    if "lead" not in forecast.coords:
+        raise AodgridError(
+            "history= is for a forecast: cube.aod.forecast(...).aod.plot.animation(history=cube)."
+        )
+    past = observations_for(forecast, history)
+    past = past[-(max(4 * len(forecast), 12) if steps is None else whole_number("steps", steps)) :]
+    time = forecast["time"].variable
+    fixed = {name: coord for name, coord in forecast.coords.items() if "time" not in coord.dims}
+    along = {
+        "time": ("time", np.concatenate([past["time"], time]), time.attrs),
+        "lead": ("time", np.concatenate([np.zeros(len(past), int), forecast["lead"]])),
+    }
+    values = xr.Variable.concat([forecast.variable[:0], past.variable, forecast.variable], "time")
+    return xr.DataArray(values, fixed | along, name=forecast.name)

@@ -12,6 +12,7 @@ import xarray as xr
 from cartopy.mpl.geoaxes import GeoAxes
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, QuadMesh
+from matplotlib.quiver import Quiver
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from aodgrid.core.grid import GEOGRAPHIC, Box, cell_edges, crs_of, require_grid
@@ -109,6 +110,19 @@ class Basemap:
         every = (slice(None, None, math.ceil(max(marked.shape) / 90)),) * 2
         lon, lat = (((edge[:-1, :-1] + edge[1:, 1:]) / 2)[every][marked[every]] for edge in (lon, lat))
         ax.scatter(lon - self._shift, lat, s=3, c="black", linewidths=0, **self._placed(ax))
+
+    def arrows(self, ax: Axes, velocity: xr.DataArray, longest: float) -> Quiver:
+        """Draw ``velocity(direction, row, column)``. An arrow of the speed ``longest`` meets the next."""
+        every = math.ceil(max(velocity.shape[1:]) / np.clip(ax.bbox.width / ax.figure.dpi * 4, 8, 24))
+        drawn = velocity[:, every // 2 :: every, every // 2 :: every]
+        drawn = drawn if drawn.size else velocity[:, ::every, ::every]
+        east, north = np.ma.masked_invalid(drawn.to_numpy())
+        lon, lat = (np.nan_to_num(drawn[name].to_numpy(), posinf=0, neginf=0) for name in ("east", "north"))
+        style = {"color": "white", "edgecolor": "black", "linewidth": 0.4, "pivot": "middle", "width": 0.005}
+        options: dict[str, Any] = style | self._placed(ax) | {"scale": longest * max(east.shape[1], 8)}
+        # cartopy turns the arrows for another projection, and knows no transform but a projection.
+        quiver = partial(Axes.quiver, ax) if options["transform"] is ax.transData else ax.quiver
+        return quiver(lon - self._shift, lat, east, north, **options)
 
     def _frame(self, ax: Axes, left: bool, bottom: bool) -> None:
         west, south, east, north = self.box

@@ -24,6 +24,7 @@ from aodgrid.core.types import PeriodLike
 from aodgrid.core.variables import as_dataset, pick
 from aodgrid.core.zones import UTC_OFFSET
 from aodgrid.plotting.basemap import Basemap, thinned
+from aodgrid.plotting.motion import draw_motion, velocity_of
 from aodgrid.plotting.style import (
     colour_scale,
     date_label,
@@ -53,6 +54,7 @@ def plot_map(
     time: PeriodLike | None = None,
     col: str | None = None,
     threshold: float | str | None = None,
+    motion: bool | xr.Dataset | xr.DataArray = False,
     ax: Axes | None = None,
     vmin: float | None = None,
     vmax: float | None = None,
@@ -76,6 +78,9 @@ def plot_map(
     threshold : float or str, optional
         Draw the probability of exceeding this one of a forecast's thresholds, on a scale from 0 to 1. Of
         scores, it draws that threshold's, by default ``brier``.
+    motion : bool or Dataset or DataArray
+        Draw arrows for the motion that ``auto`` follows, on maps a day or less apart. For a forecast, give
+        the observations that it was made from, with the wind if it had any.
     ax : matplotlib or cartopy axes, optional
         Where to draw a map of one panel.
     vmin, vmax, cmap : optional
@@ -109,6 +114,7 @@ def plot_map(
     array = array.where(np.isfinite(array))
     if time is not None:
         array = during(array, time)
+    velocity = None if motion is False else _over_time(velocity_of(ds, array, motion), col, ax is not None)[0]
     array, heading = _over_time(array, col, single=ax is not None)
     panel_grid(math.prod(size for dim, size in array.sizes.items() if dim not in dims), 1)
     array = thinned(array)
@@ -145,6 +151,8 @@ def plot_map(
         )
         if marks is not None:
             basemap.stipple(panel, marks.isel(where).to_numpy())
+        if velocity is not None:
+            draw_motion(basemap, panel, velocity, field, key=number == count - 1)
         panel.set_title(panel_title(field), fontsize=10)
     add_colour_bar(mesh, axes, basemap.aspect, columns, extend=extend, label=quantity(array, 34), ticks=ticks)
     if count > 1 and heading:
