@@ -10,6 +10,7 @@ import xarray as xr
 from scipy.signal import lfilter
 
 import aodgrid as ag
+from aodgrid.models import Auto
 from aodgrid.models.auto import constants
 from benchmarks.leaderboard import works
 from benchmarks.leaderboard.forecasts import QUANTILES
@@ -126,6 +127,7 @@ def scores(records: list[Record]) -> pd.DataFrame:
     return pd.DataFrame(rows).T
 
 
+@patch.object(Auto, "follows_motion", False)
 def main() -> None:
     groups = list(real()), list(simulated())
     whole = [scores(records) for records in groups]

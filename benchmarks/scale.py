@@ -19,10 +19,12 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from distributed import Client
 
 import aodgrid as ag
+from aodgrid.simulate.plumes import drifting_plumes
 from aodgrid.simulate.tiles import write_maiac
 from benchmarks import forecast_scale, large_means, tiles
 from benchmarks.timing import data_folder, print_table
@@ -54,9 +56,18 @@ def months(store: Path, cells: int) -> None:
     forecast_scale.write_store(store, shape)
 
 
-def forecast(model: str) -> Callable[[Path], object]:
+def days(store: Path, cells: int) -> None:
+    """17 years of simulated plumes and clouds at 0.1 degree. 60,000 cells span the Arabian Peninsula."""
+    rows = round((cells / 1.5) ** 0.5)
+    lat, lon = 12.05 + np.arange(rows) / 10, 32.05 + np.arange(cells // rows) / 10
+    time = pd.date_range("2003", periods=6_200 if cells > 1_000 else 100)
+    maps = drifting_plumes(lat, lon, time, drift=(-10, 20), gusts=10, size=15, cloud=0.4)
+    maps["aod550"].where(~maps["cloud"]).chunk(time=32).to_zarr(store, consolidated=False)
+
+
+def forecast(model: str, horizon: int = 3) -> Callable[[Path], object]:
     def run(store: Path) -> object:
-        ahead = ag.open_cube(store).aod.forecast(3, model, quantiles=[0.05, 0.95])
+        ahead = ag.open_cube(store).aod.forecast(horizon, model, quantiles=[0.05, 0.95])
         return ahead.aod.export(store.with_name("out.zarr"))
 
     return run
@@ -92,6 +103,7 @@ JOBS = {
         lambda path: ag.open_cube(path, region=tiles.REGION).aod.region_mean(tiles.REGION).compute(),
     ),
     "forecast": Job("Forecast (`auto`) and export, cells", (100, 53_001, 530_000), months, forecast("auto")),
+    "daily": Job("The same for a week, from 6,200 days", (600, 6_000, 60_000), days, forecast("auto", 7)),
     "means": Job(
         "Regional means, global days of 4 MB",
         (32, 200, 2_000),
@@ -155,7 +167,7 @@ def speed_up(name: str) -> list[str]:
 
 
 def main() -> None:
-    rows = sys.argv[1:] or ["open", "ingest", "series", "forecast", "means", "workers"]
+    rows = sys.argv[1:] or ["open", "ingest", "series", "forecast", "daily", "means", "workers"]
     if unknown := set(rows) - {*JOBS, "workers"}:
         raise SystemExit(f"Unknown row {unknown.pop()!r}. Choose from: {', '.join(JOBS)}, workers.")
     if jobs := [name for name in rows if name in JOBS]:

@@ -49,4 +49,6 @@ def run(work: Work, label: str) -> xr.Dataset:
         # Every backtest runs the two baselines as well.
         seconds -= min(timed(list(BASELINES))[1] for _ in range(2))
     result = result.sel(model=[label])
-    return sample(result).assign(cpu_ms=("model", [1000 * max(seconds, 0) / result["status"].size]))
+    return (result if work.whole else sample(result)).assign(
+        cpu_ms=("model", [1000 * max(seconds, 0) / result["status"].size])
+    )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 
 import xarray as xr
 
@@ -24,7 +24,10 @@ class Entry:
 
 @dataclass(frozen=True)
 class Work:
-    """``tables`` maps each table's title to its leads, and RMSEs are averaged over ``split``."""
+    """``tables`` maps each table's title to its leads, and RMSEs are averaged over ``split``.
+
+    A map is scored on a sample of its cells, unless it is scored ``whole``.
+    """
 
     load: Callable[[], xr.Dataset]
     var: str
@@ -32,6 +35,7 @@ class Work:
     entries: dict[str, Entry]
     tables: dict[str, list[int]]
     split: str | None = None
+    whole: bool = False
 
 
 def sample(data: xr.Dataset) -> xr.Dataset:
@@ -64,6 +68,13 @@ def beijing() -> xr.Dataset:
     return ag.open_series(data_folder() / "series" / "uci_beijing")
 
 
+@cache
+def cams(region: str, cloudy: bool) -> xr.Dataset:
+    """A model's analyses, and not a satellite's maps. The clouds are simulated."""
+    record = xr.load_dataset(data_folder() / "records" / f"cams_{region}.nc")
+    return record[["aod550"]].where(~record["cloud"]) if cloudy else record[["aod550"]]
+
+
 def named(*names: str, **options: object) -> dict[str, Entry]:
     return {name: Entry(name, options) for name in names}
 
@@ -87,6 +98,20 @@ WITH_WEATHER = {
 
 # The last 15% of the hours. Origins 53 hours apart pass through every hour of the day.
 BEIJING = {"horizon": 24, "start": "2016-07-24T20:00", "step": 53}
+
+# The test period starts with step 100.
+CAMS = {
+    region.replace("_", "-") + "-cloudy" * cloudy: Work(
+        partial(cams, region, cloudy),
+        "aod550",
+        {"horizon": 4, "start": "2026-07-29"},
+        named("auto", "persistence", "climatology", "bayesian-ridge", "eof-arima", "convlstm-maps"),
+        {f"CAMS, {title}{', under simulated clouds' * cloudy}, 12 to 48 hours ahead": [1, 2, 3, 4]},
+        whole=True,
+    )
+    for region, title in (("dust_belt", "the dust belt"), ("east_asia", "East Asia"))
+    for cloudy in (False, True)
+}
 
 WORKS = {
     "west-africa": Work(
@@ -128,4 +153,5 @@ WORKS = {
             "Beijing PM2.5 from every hour, 24 hours ahead": [24],
         },
     ),
+    **CAMS,
 }
