@@ -81,6 +81,8 @@ def test_eof_fills_from_the_fit_of_decompose(cube, truth):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_observations_stay_and_fills_are_marked_on_numpy_and_dask(method, cube):
+    if method == "transport":
+        cube = cube.assign_coords(time=pd.date_range("2020", periods=len(cube)))
     cube[:, 0, 0] = nan
     before = cube.copy()
     result = cube.aod.fill_gaps(method)

@@ -23,6 +23,12 @@ QUANTILES = [0.05, 0.95]
 def record(name):
     """The simulated record that a file's name begins with."""
     data = xr.load_dataset(Path(__file__).with_name("0.1.0") / f"{name.partition('-')[0]}.nc")
+    if name.endswith("-drifting"):
+        # A wave that travels two cells a day along each of eight rows.
+        steps, rows, columns = np.ogrid[:120, :8, :12]
+        values = data.aod550.values[steps + 12 - columns // 2] * (1 + rows / 10)
+        axes = {"time": data.time[:120], "lat": np.arange(8.0), "lon": np.arange(12.0)}
+        return xr.DataArray(values, axes).to_dataset(name="aod550")
     if name.endswith("-sky"):
         return data.assign(sky=("time", np.where(data.wind > data.wind.median(), "dusty", "clear")))
     if name.endswith("-logistic"):
@@ -76,6 +82,7 @@ CASES = {
     "monthly.sicily": fit("seasonal-lstm", preset="sicily", epochs=2, units=4),
     "daily-logistic.stacking": fit("stacking", members=["persistence", "climatology"]),
     "daily.tuned": lambda past: past.aod.tune(3, "bayesian-ridge", {"lags": [3, 7]}),
+    "daily-drifting.auto": fit("auto"),
     "monthly-wide.persistence": fit("persistence"),
 }
 
