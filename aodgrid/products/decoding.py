@@ -8,7 +8,7 @@ import numpy as np
 from aodgrid.core.errors import suggestion
 from aodgrid.core.packing import Packing
 from aodgrid.core.quantity import is_flag
-from aodgrid.products.files import GranuleError, GranuleFile, Header
+from aodgrid.products.files import GranuleError, GranuleFile, Header, Part
 from aodgrid.products.record import Product, Source, Unpacking
 
 # No range is wider than float32's, which keeps infinities out.
@@ -68,31 +68,33 @@ def _held(file: GranuleFile, name: str) -> str:
     return name
 
 
-def read_stored(file: GranuleFile, source: Source) -> np.ndarray:
-    """A source's stored values."""
+def read_stored(file: GranuleFile, source: Source, part: Part = ()) -> np.ndarray:
+    """A source's stored values, or those in a ``part`` of its rows and columns."""
     header = header_of(file, source.dataset)
     if source.band is None:
-        return file.read(source.dataset)
+        return file.read(source.dataset, part)
     if len(header.shape) != 3 or source.band >= header.shape[0]:
         fix = "Choose a band that it has, counted from 0."
         raise GranuleError(file.path, f"has no band {source.band} in {source.dataset} {header.shape}", fix)
-    return np.asarray(file.read(source.dataset)[source.band])
+    return np.asarray(file.read(source.dataset)[source.band][part])
 
 
-def read_flags(file: GranuleFile, source: Source, shape: tuple[int, ...]) -> list[np.ndarray]:
+def read_flags(
+    file: GranuleFile, source: Source, shape: tuple[int, ...], part: Part = ()
+) -> list[np.ndarray]:
     """The flags that screen a source of this shape: none, if it needs no screening."""
     screen = source.screen
     if screen is None or (screen.applied and not all(name in file.names for name in screen.flags)):
         return []
     for name in screen.flags:
         require_shape(file, name, shape_of(file, name), shape[: max(len(file.shape(name)), 2)])
-    return [file.read(name) for name in screen.flags]
+    return [file.read(name, part) for name in screen.flags]
 
 
-def read_values(file: GranuleFile, source: Source, product: Product) -> np.ndarray:
+def read_values(file: GranuleFile, source: Source, product: Product, part: Part = ()) -> np.ndarray:
     """A source's physical values, NaN where they are missing or fail its screen."""
-    packing, stored = packing_of(file, source, product.unpacking), native(read_stored(file, source))
-    flags = read_flags(file, source, stored.shape)
+    packing, stored = packing_of(file, source, product.unpacking), native(read_stored(file, source, part))
+    flags = read_flags(file, source, file.shape(source.dataset)[:2] if part else stored.shape, part)
     if not flags or source.screen is None:
         return packing.unpack(stored)
     keep = source.screen.keep(*map(native, flags))

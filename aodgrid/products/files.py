@@ -12,6 +12,8 @@ from aodgrid.core.types import Attrs
 # The largest real dataset, a MAIAC layer with 16 orbits in float32, takes 92 MB.
 MAX_DATASET_BYTES = 500_000_000
 
+Part = tuple[slice, ...]
+
 
 class GranuleError(AodgridError):
     """The granule at ``path`` gives no values, for ``reason``."""
@@ -66,8 +68,8 @@ class GranuleFile(Protocol):
     def shape(self, name: str) -> tuple[int, ...]:
         """A dataset's shape, which can cost less than its whole header."""
 
-    def read(self, name: str) -> np.ndarray:
-        """A dataset's stored values, in the file's byte order."""
+    def read(self, name: str, part: Part = ()) -> np.ndarray:
+        """A dataset's stored values, or a ``part`` of its first axes, in the file's byte order."""
 
     def attributes(self, *prefixes: str) -> dict[str, Any]:
         """The global attributes, or those whose names start with one of ``prefixes``."""

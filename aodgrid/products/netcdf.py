@@ -11,7 +11,7 @@ import numpy as np
 
 from aodgrid.core.internals import NETCDF4_PYTHON_LOCK
 from aodgrid.core.interrupts import uninterrupted
-from aodgrid.products.files import MAX_DATASET_BYTES, GranuleError, Header, unreadable, wrong_container
+from aodgrid.products.files import MAX_DATASET_BYTES, GranuleError, Header, Part, unreadable, wrong_container
 
 if TYPE_CHECKING:
     import netCDF4
@@ -85,10 +85,10 @@ class NetcdfFile:
     def shape(self, name: str) -> tuple[int, ...]:
         return self.header(name).shape
 
-    def read(self, name: str) -> np.ndarray:
-        shape = self.shape(name)
+    def read(self, name: str, part: Part = ()) -> np.ndarray:
+        variable, rank = self._variables[name], len(self.shape(name))
         with self._checked():
-            return np.reshape(self._variables[name][...], shape)
+            return np.asarray(variable[(0,) * (variable.ndim - rank) + part + (...,)])
 
     def close(self) -> None:
         with self._checked():

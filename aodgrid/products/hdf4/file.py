@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from aodgrid.products.files import MAX_DATASET_BYTES, GranuleError, Header, unreadable, wrong_container
+from aodgrid.products.files import MAX_DATASET_BYTES, GranuleError, Header, Part, unreadable, wrong_container
 from aodgrid.products.hdf4.chunks import read_chunked
 from aodgrid.products.hdf4.elements import CHUNKED, LINKED, MAGIC, Damage, Elements, OtherCoder, number_type
 from aodgrid.products.hdf4.ranges import ByteRanges
@@ -115,7 +115,10 @@ class Hdf4File:
             raise Damage(f"is damaged or too large: {group.name} has the shape {tuple(shape)}")
         return Header(dims, tuple(shape), dtype, {})
 
-    def read(self, name: str) -> np.ndarray:
+    def read(self, name: str, part: Part = ()) -> np.ndarray:
+        return self._read_whole(name)[part]
+
+    def _read_whole(self, name: str) -> np.ndarray:
         header, elements = self._layout(name), self._elements
         with self._checked():
             refs = self._data_refs(self._datasets[name])
