@@ -1,6 +1,7 @@
 # The products, regions and samples that aodgrid knows by name. docs/catalog.md shows how to add your own.
 
-# NASA Earthdata collections by short name. `version` is spelled as in NASA's search service.
+# NASA Earthdata collections by short name. `version` is spelled as in NASA's search service. A later version of a
+# listed product has its own entry, so that a folder that is downloaded to again keeps one collection.
 products:
   MOD04_L2:
     version: "6.1"
@@ -34,9 +35,23 @@ products:
     version: "6.1"
     description: MODIS Aqua monthly atmosphere grid, 1 degree
     credit: NASA MODIS Atmosphere Science Team, through LAADS DAAC
+  MOD04_L2.007:
+    short_name: MOD04_L2
+    version: "7"
+    description: MODIS Terra aerosol swaths, 10 km, Collection 7, once LAADS publishes it
+    credit: NASA MODIS Atmosphere Science Team, through LAADS DAAC
+  MYD04_L2.007:
+    short_name: MYD04_L2
+    version: "7"
+    description: MODIS Aqua aerosol swaths, 10 km, Collection 7, once LAADS publishes it
+    credit: NASA MODIS Atmosphere Science Team, through LAADS DAAC
   MCD19A2:
     version: "061"
     description: MAIAC aerosol tiles from Terra and Aqua, 1 km
+    credit: NASA MAIAC team, through LP DAAC
+  MCD19A2CMG:
+    version: "061"
+    description: MAIAC daily aerosol grid from Terra and Aqua, 0.05 degree
     credit: NASA MAIAC team, through LP DAAC
   MOD11A1:
     version: "061"
@@ -50,6 +65,56 @@ products:
     version: "2"
     description: VIIRS NOAA-20 Deep Blue aerosol swaths, 6 km
     credit: NASA Deep Blue team, through LAADS DAAC
+  AERDB_L2_VIIRS_SNPP.021:
+    short_name: AERDB_L2_VIIRS_SNPP
+    version: "2.1"
+    description: VIIRS Suomi NPP Deep Blue aerosol swaths, 6 km, version 2.1, from June 2026
+    credit: NASA Deep Blue team, through LAADS DAAC
+  AERDB_L2_VIIRS_NOAA20.021:
+    short_name: AERDB_L2_VIIRS_NOAA20
+    version: "2.1"
+    description: VIIRS NOAA-20 Deep Blue aerosol swaths, 6 km, version 2.1
+    credit: NASA Deep Blue team, through LAADS DAAC
+  AERDB_L2_VIIRS_NOAA21:
+    version: "2.1"
+    description: VIIRS NOAA-21 Deep Blue aerosol swaths, 6 km
+    credit: NASA Deep Blue team, through LAADS DAAC
+  AERDB_D3_VIIRS_SNPP:
+    version: "2"
+    description: VIIRS Suomi NPP Deep Blue daily aerosol grid, 1 degree
+    credit: NASA Deep Blue team, through LAADS DAAC
+  AERDB_D3_VIIRS_NOAA20:
+    version: "2"
+    description: VIIRS NOAA-20 Deep Blue daily aerosol grid, 1 degree
+    credit: NASA Deep Blue team, through LAADS DAAC
+  AERDB_D3_VIIRS_NOAA21:
+    version: "2.1"
+    description: VIIRS NOAA-21 Deep Blue daily aerosol grid, 1 degree
+    credit: NASA Deep Blue team, through LAADS DAAC
+  AERDB_M3_VIIRS_SNPP:
+    version: "2"
+    description: VIIRS Suomi NPP Deep Blue monthly aerosol grid, 1 degree
+    credit: NASA Deep Blue team, through LAADS DAAC
+  AERDB_M3_VIIRS_NOAA20:
+    version: "2"
+    description: VIIRS NOAA-20 Deep Blue monthly aerosol grid, 1 degree
+    credit: NASA Deep Blue team, through LAADS DAAC
+  AERDB_M3_VIIRS_NOAA21:
+    version: "2.1"
+    description: VIIRS NOAA-21 Deep Blue monthly aerosol grid, 1 degree
+    credit: NASA Deep Blue team, through LAADS DAAC
+  AERDT_L2_VIIRS_SNPP:
+    version: "2.1"
+    description: VIIRS Suomi NPP Dark Target aerosol swaths, 6 km
+    credit: NASA Dark Target team, through LAADS DAAC
+  AERDT_L2_VIIRS_NOAA20:
+    version: "2.1"
+    description: VIIRS NOAA-20 Dark Target aerosol swaths, 6 km
+    credit: NASA Dark Target team, through LAADS DAAC
+  AERDT_L2_VIIRS_NOAA21:
+    version: "2.1"
+    description: VIIRS NOAA-21 Dark Target aerosol swaths, 6 km
+    credit: NASA Dark Target team, through LAADS DAAC
   S5P_L2__NO2____HiR:
     version: "2"
     description: Sentinel-5P TROPOMI nitrogen dioxide swaths, from August 2019
@@ -58,6 +123,23 @@ products:
     version: "2"
     description: Sentinel-5P TROPOMI formaldehyde swaths, from August 2019
     credit: Copernicus Sentinel-5P, through NASA GES DISC
+  # In NOAA's public buckets, not at NASA. In `address`, choose one name of each {list}, and fill in the UTC date: DDD
+  # is the day of the year.
+  JRR-AOD:
+    version: operational
+    address: s3://noaa-nesdis-{snpp,n20,n21}-pds/VIIRS-JRR-AOD/YYYY/MM/DD/*.nc
+    description: NOAA's VIIRS aerosol swaths, 750 m, of which the buckets keep at least the last 90 days
+    credit: NOAA NESDIS, through NOAA Open Data Dissemination
+  ABI-L2-AODC:
+    version: operational
+    address: s3://noaa-goes{16,17,18,19}/ABI-L2-AODC/YYYY/DDD/HH/*.nc
+    description: GOES ABI aerosol scans of the contiguous United States, 2 km
+    credit: NOAA NESDIS, through NOAA Open Data Dissemination
+  ABI-L2-AODF:
+    version: operational
+    address: s3://noaa-goes{16,17,18,19}/ABI-L2-AODF/YYYY/DDD/HH/*.nc
+    description: GOES ABI aerosol scans of the full disk, 2 km
+    credit: NOAA NESDIS, through NOAA Open Data Dissemination
   # From the Atmosphere Data Store, which has each run in the model version of its day.
   CAMS:
     version: operational

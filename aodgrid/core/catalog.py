@@ -15,15 +15,18 @@ _FILE = "data_catalog.yaml"
 
 @dataclass(frozen=True)
 class ProductEntry:
-    """A collection at NASA Earthdata. Its name in the catalog is its short name there.
+    """A collection at NASA Earthdata. Without ``short_name``, its name in the catalog is its name there.
 
-    With ``dataset``, it is that dataset of forecasts at the Atmosphere Data Store.
+    With ``dataset``, it is that dataset of forecasts at the Atmosphere Data Store. With ``address``, it is
+    not at NASA, and its files lie in a public bucket under that pattern.
     """
 
     version: str
     description: str = ""
     credit: str = ""
     dataset: str = ""
+    address: str = ""
+    short_name: str = ""
 
 
 @dataclass(frozen=True)

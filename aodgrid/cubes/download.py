@@ -75,7 +75,7 @@ def download(
 
         return download_runs(name, dataset, box, start, stop, folder)
     auth = _login()
-    files = _search(auth, name, products[name].version, box, start, stop)
+    files = _search(auth, products[name].short_name or name, products[name].version, box, start, stop)
     if not files:
         raise AodgridError(
             f"Earthdata lists no daytime {name} granules of version {products[name].version} for "

@@ -167,6 +167,12 @@ def test_one_version_by_day_in_the_region(server, get):
     assert sorted(paths[0].parent.iterdir()) == paths
 
 
+def test_a_later_version_is_searched_under_its_short_name(server, get):
+    with pytest.raises(AodgridError, match="no daytime MOD04_L2.007 granules of version 7"):
+        get("MOD04_L2.007")
+    assert (server.query["short_name"], server.query["version"]) == (["MOD04_L2"], ["7"])
+
+
 def test_the_month_that_ends_as_the_period_starts_is_left_out(server, get):
     starts = pd.date_range("2019-12", periods=7, freq="MS").strftime("%Y-%m-%dT%H:%M")
     for month in range(6):
