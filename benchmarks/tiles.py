@@ -16,8 +16,8 @@ from rioxarray.merge import merge_arrays
 
 import aodgrid as ag
 from aodgrid.core.grid import GEOGRAPHIC, SINUSOIDAL
+from aodgrid.products.geometries.tiles import PIXELS, tile_axes, tile_window
 from aodgrid.products.registry import identify
-from aodgrid.products.tiles import PIXELS, tile_axes, tile_window
 from aodgrid.simulate.tiles import MAIAC_FILL, write_maiac
 from benchmarks.timing import cpu_seconds, print_table
 

@@ -13,10 +13,10 @@ from aodgrid.core.step import DAY, Step
 from aodgrid.core.types import PeriodLike, Region
 from aodgrid.cubes.mosaics.selection import select, wanted
 from aodgrid.cubes.mosaics.sinusoidal import on_map, tile_shares
+from aodgrid.products.geometries.tiles import Tile, tile_name
 from aodgrid.products.nasa import short_names
-from aodgrid.products.record import DAY_SECONDS, Globe, Granule
+from aodgrid.products.record import DAY_SECONDS, Granule
 from aodgrid.products.registry import PRODUCTS
-from aodgrid.products.tiles import Tile, tile_name
 from aodgrid.regions.naming import resolve
 
 _SHOWN = 8
@@ -105,7 +105,7 @@ def inventory(
         collection=granules[0].collection,
         files=pd.DataFrame({"time": starts, "platform": platforms, "tile": tiles, "path": paths}),
         superseded=sorted({granule.path for granule in candidates}.difference(paths)),
-        absent_days=_absent_days(granules, period, "MS" if product.geometry == Globe("MS") else "D"),
+        absent_days=_absent_days(granules, period, product.geometry.step),
         absent_tiles=_absent_tiles(granules, region),
     )
 

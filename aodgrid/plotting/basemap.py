@@ -14,6 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, QuadMesh
 from matplotlib.quiver import Quiver
 from matplotlib.ticker import FuncFormatter, MaxNLocator
+from scipy.ndimage import distance_transform_edt
 
 from aodgrid.core.grid import GEOGRAPHIC, Box, cell_edges, crs_of, require_grid
 from aodgrid.plotting.outlines import outlines
@@ -54,8 +55,13 @@ class Basemap:
                 crs_of(array), GEOGRAPHIC, always_xy=True, force_over=True
             )
             lon, lat = to_degrees.transform(*np.meshgrid(lon, lat))
-            # Sinusoidal tiles reach off the globe. Those cells shrink to nothing at its edge.
-            lon, lat = np.nan_to_num(lon).clip(-180, 180), np.nan_to_num(lat).clip(-90, 90)
+            # Cells that lie off the globe shrink to nothing at its edge.
+            if (unseen := ~np.isfinite(lon)).any() and not unseen.all():
+                nearest = distance_transform_edt(unseen, return_distances=False, return_indices=True)
+                lon, lat = lon[*nearest], lat[*nearest]
+            if "sinusoidal" in crs_of(array).lower():
+                lon = lon.clip(-180, 180)
+            lon, lat = np.nan_to_num(lon + 360 * (lon.min() < -180)), np.nan_to_num(lat).clip(-90, 90)
         box = (float(lon.min()), float(lat.min()), float(lon.max()), float(lat.max()))
         return cls(lon, lat, box, outlines(box, download=download))
 

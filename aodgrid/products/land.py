@@ -7,9 +7,10 @@ was produced.
 import numpy as np
 
 from aodgrid.core.types import Attrs
+from aodgrid.products.geometries.tiles import Tiles
 from aodgrid.products.hdf4.file import Hdf4File
 from aodgrid.products.nasa import MODIS_PLATFORMS, name_pattern, parse_name
-from aodgrid.products.record import Layer, Product, Screen, Tiles, cf_rule, modis_rule, screened
+from aodgrid.products.record import Layer, Product, Screen, cf_rule, modis_rule, screened
 
 
 def _produced(quality: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from aodgrid.core.aliases import AOD
 from aodgrid.core.errors import AodgridError, choose, suggestion
 from aodgrid.core.types import Attrs
 from aodgrid.products.files import GranuleFile, Header
-from aodgrid.products.record import Layer, Product, Source, Tiles
+from aodgrid.products.record import Layer, Product, Source
 
 _BANDED = re.compile(r"(.+)\[(\d{1,4})\]")
 _NO_UNITS = {"none": "1", "unitless": "1", "degrees": "degree"}
@@ -74,7 +74,7 @@ def _any_dataset(product: Product, name: str, file: GranuleFile) -> Layer:
             "or a dataset that xarray.open_dataset(granule, engine='aodgrid') lists."
         )
     header = file.header(dataset)
-    by_overpass = isinstance(product.geometry, Tiles) and product.geometry.overpasses is not None
+    by_overpass = product.geometry.is_stacked
     rank = 2 + (by_overpass or band is not None)
     if len(header.shape) != rank or (band is not None and (by_overpass or band >= header.shape[0])):
         raise AodgridError(

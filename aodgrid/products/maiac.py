@@ -12,9 +12,10 @@ import numpy as np
 from aodgrid.core.aliases import AOD, MAIAC_470, MAIAC_550, MAIAC_UNCERTAINTY, MAIAC_VAPOUR
 from aodgrid.core.attributes import AOD_ATTRS
 from aodgrid.products.files import GranuleError, GranuleFile
+from aodgrid.products.geometries.tiles import Tiles
 from aodgrid.products.hdf4.file import Hdf4File
 from aodgrid.products.nasa import MODIS_PLATFORMS, moment, name_pattern, parse_name
-from aodgrid.products.record import Layer, Product, Screen, Tiles, screened
+from aodgrid.products.record import Layer, Product, Screen, screened
 
 _CLOUD, _ADJACENCY, _QUALITY = 0x0007, 0x00E0, 0x0F00
 _STAMP = re.compile(r"(\d{7})(\d{4})([TA])")

@@ -8,9 +8,10 @@ import numpy as np
 
 from aodgrid.core.aliases import AOD, COMBINED, DARK_TARGET, DARK_TARGET_LAND, DEEP_BLUE, alias
 from aodgrid.core.attributes import AOD_ATTRS
+from aodgrid.products.geometries.swaths import Swath
 from aodgrid.products.hdf4.file import Hdf4File
 from aodgrid.products.nasa import MODIS_PLATFORMS, name_pattern, parse_name, scan_times
-from aodgrid.products.record import Layer, Product, Screen, Source, Swath
+from aodgrid.products.record import Layer, Product, Screen, Source
 
 _QUALITY = "Land_Ocean_Quality_Flag"
 _LAND = 1

@@ -10,9 +10,10 @@ import time
 
 from aodgrid.core.aliases import AOD, COMBINED, DEEP_BLUE, LEVEL_3_DARK_TARGET, LEVEL_3_LAND, alias
 from aodgrid.core.attributes import AOD_ATTRS
+from aodgrid.products.geometries.globes import Globe
 from aodgrid.products.hdf4.file import Hdf4File
 from aodgrid.products.nasa import MODIS_PLATFORMS, name_pattern, parse_name
-from aodgrid.products.record import DAY_SECONDS, Globe, Granule, Layer, Product, screened
+from aodgrid.products.record import DAY_SECONDS, Granule, Layer, Product, screened
 
 _SCREENS = {"recommended": None, "all": None}
 

@@ -1,11 +1,14 @@
 """A product is a record: how its files are named, where its pixels lie, its layers and their screening."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+import xarray as xr
+from numpy.typing import DTypeLike
 
 from aodgrid.core.types import Attrs
 from aodgrid.products.files import GranuleFile
@@ -75,31 +78,39 @@ class Layer:
     sources: Mapping[str, Source]
 
 
-@dataclass(frozen=True)
-class Swath:
-    """Pixels in scan order. ``nominal`` is their size at nadir, in degrees."""
-
-    lon: str
-    lat: str
-    nominal: float
-    corners: tuple[str, str] | None = None
-    # The time of each row, in seconds since 1970 in UTC.
-    times: Callable[[GranuleFile], np.ndarray] | None = None
+#: Makes a lazy variable from a function that reads it, its dimensions and sizes, its type and attributes.
+Lazy = Callable[[Callable[..., np.ndarray], list[tuple[str, int]], DTypeLike, Attrs], xr.Variable]
+#: The variables of one granule's Dataset, and its coordinates.
+Placed = tuple[Mapping[str, xr.Variable], Mapping[str, object]]
 
 
-@dataclass(frozen=True)
-class Tiles:
-    """Tiles of the MODIS sinusoidal grid. With ``overpasses``, each dataset holds one map for each."""
+class Geometry(ABC):
+    """Where a product's pixels lie, in space and time. `aodgrid.products.geometries` has the kinds."""
 
-    overpasses: Callable[[GranuleFile], list[tuple[int, str]]] | None = None
+    #: The step of a cube, unless the user chooses another.
+    step: str = "D"
+    #: Whether each file is a finished mean over one such step, without a count of retrievals.
+    holds_means: ClassVar[bool] = False
 
+    @property
+    def is_timed(self) -> bool:
+        """Whether retrievals have times of day, so that a step may be shorter than one."""
+        return not self.holds_means
 
-@dataclass(frozen=True)
-class Globe:
-    """A global one-degree map from the north-west corner, for each day (``"D"``) or month (``"MS"``)."""
+    @property
+    def is_stacked(self) -> bool:
+        """Whether each dataset holds a map for each overpass."""
+        return False
 
-    step: str
-    SHAPE: ClassVar = (180, 360)
+    def is_own_grid(self, resolution: float | None) -> bool:
+        """Whether each cell of a cube at this resolution, and in the product's step, is one pixel."""
+        return False
+
+    @abstractmethod
+    def place(
+        self, variables: dict[str, xr.Variable], file: GranuleFile, granule: Granule, lazy: Lazy
+    ) -> Placed:
+        """One granule's variables on the dimensions of this geometry, with their coordinates."""
 
 
 @dataclass(frozen=True)
@@ -110,7 +121,7 @@ class Product:
     pattern: re.Pattern[str]
     parse: Callable[[str, re.Match[str], str], Granule]
     open: Callable[[str], GranuleFile]
-    geometry: Swath | Tiles | Globe
+    geometry: Geometry
     layers: Mapping[str, Layer]
     platforms: tuple[str, ...]
     unpacking: Unpacking = modis_rule

@@ -13,8 +13,9 @@ import numpy as np
 from aodgrid.core.aliases import TROPOMI_NO2
 from aodgrid.products.decoding import header_of, packing_of
 from aodgrid.products.files import GranuleError, GranuleFile
+from aodgrid.products.geometries.swaths import Swath
 from aodgrid.products.netcdf import NetcdfFile
-from aodgrid.products.record import DAY_SECONDS, Granule, Layer, Product, Screen, Source, Swath, cf_rule
+from aodgrid.products.record import DAY_SECONDS, Granule, Layer, Product, Screen, Source, cf_rule
 
 _STREAMS = ("NRTI", "OFFL", "RPRO")
 _YEAR_2010 = 1262304000

@@ -12,7 +12,7 @@ _DEEP_BLUE = "Use the VIIRS Deep Blue swaths, AERDB_L2_VIIRS."
 # How a file's name starts, the product, and what to do.
 _UNREAD = (
     (r"M[OY]D0[48]_\w+\.A\d{7}(\.\d{4})?\.007\.", "MODIS Collection 7", "Use Collection 6.1 (061)."),
-    (r"[A-Z]{2}_ABI-L2-", "GOES ABI Level 2, whose axes are geostationary scan angles in radians", _REGRID),
+    (r"[A-Z]{2}_ABI-L2-", "GOES ABI Level 2 other than AODC and AODF", _REGRID),
     (r"AERDT_L2_VIIRS", "VIIRS Dark Target (AERDT_L2)", _DEEP_BLUE),
     (r"AERD[BT]_[DM]3_|AER_DBDT_", "VIIRS Deep Blue or Dark Target Level 3, in this layout", _DEEP_BLUE),
     (r"XAERDT_L2_", "the multi-sensor Dark Target record (XAERDT_L2)", "Use MOD04_L2 or MYD04_L2."),

@@ -8,9 +8,10 @@ import numpy as np
 
 from aodgrid.core.aliases import AOD, VIIRS_DEEP_BLUE, alias
 from aodgrid.core.attributes import AOD_ATTRS
+from aodgrid.products.geometries.swaths import Swath
 from aodgrid.products.nasa import name_pattern, parse_name, scan_times
 from aodgrid.products.netcdf import NetcdfFile
-from aodgrid.products.record import Layer, Product, Screen, Source, Swath, cf_rule
+from aodgrid.products.record import Layer, Product, Screen, Source, cf_rule
 
 _BEST = f"{VIIRS_DEEP_BLUE}_Best_Estimate"
 _FLAGS = ("Aerosol_Optical_Thickness_QA_Flag_Land", "Aerosol_Optical_Thickness_QA_Flag_Ocean")

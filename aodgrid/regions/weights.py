@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 _SPHERE = EARTH_RADIUS**2 * np.pi / 180
 # Sides are cut to this many degrees before projection. A chord then strays from its curve by centimetres.
 _STEP = 0.01
+# A geostationary satellite sees 81.3 degrees from its nadir.
+_LIMB = np.radians(81)
 _EQUAL_AREA = ("sinusoidal", "equal area", "equal earth", "mollweide")
 
 
@@ -80,6 +82,8 @@ class Cells:
             return float(left), float(bottom), float(right), float(top)
         if "sinusoidal" in self._method:
             return _sinusoidal_box(self.transformer, left, bottom, right, top)
+        if self._disc is not None:
+            return self._box_in_view(self._disc)
         box = self.transformer.transform_bounds(left, bottom, right, top, 200, direction="INVERSE")
         west, south, east, north = box if np.isfinite(box).all() else (-180, -90, 180, 90)
         return west, south, east + 360 * (east < west), north
@@ -93,13 +97,49 @@ class Cells:
         operation = self._target.coordinate_operation
         return "" if operation is None else str(operation.method_name).lower()
 
+    @cached_property
+    def _disc(self) -> BaseGeometry | None:
+        """What a geostationary satellite sees, in degrees that run on over the date line. Else None."""
+        if "geostationary" not in self._method:
+            return None
+        nadir, turn = (
+            self.transformer.transform(0, 0, direction="INVERSE")[0],
+            np.radians(np.arange(0, 360, 0.25)),
+        )
+        lat = np.arcsin(np.sin(_LIMB) * np.cos(turn))
+        lon = np.arctan2(np.sin(_LIMB) * np.sin(turn), np.cos(_LIMB))
+        return shapely.Polygon(np.column_stack([nadir + np.degrees(lon), np.degrees(lat)]))
+
+    def _box_in_view(self, disc: BaseGeometry) -> Box:
+        """The corners of a scan can look past the Earth, where the inverse projection fails."""
+        nadir = disc.centroid.x
+        seen = self.frame & shapely.transform(disc, self.transformer.transform, interleaved=False)
+        if seen.is_empty:
+            return nadir, 0.0, nadir, 0.0
+        x, y = shapely.get_coordinates(shapely.segmentize(seen, seen.length / 2000)).T
+        lon, lat = self.transformer.transform(x, y, direction="INVERSE")
+        lon = nadir + (lon - nadir + 180) % 360 - 180
+        lon -= 360 * ((lon.min() + 180) // 360)
+        return float(lon.min()), float(lat.min()), float(lon.max()), float(lat.max())
+
+    def projected(self, outline: BaseGeometry) -> BaseGeometry:
+        """The part of an outline in degrees that lies around a projected cube, in the cube's coordinates."""
+        near = shapely.segmentize(self._near(outline), _STEP)
+        flat = shapely.transform(near, self.transformer.transform, interleaved=False)
+        if not np.isfinite(shapely.get_coordinates(flat)).all():
+            raise AodgridError(
+                f"The region {outline.bounds} reaches where the cube's projection is not defined. "
+                "Use a smaller region, or open the cube with a resolution in degrees."
+            )
+        return flat
+
     def whole(self, cut_to: str | None) -> Weights:
         """The weights of the whole cube, given the WKT of any outline that it was cut to.
 
         Cells that the outline does not touch are blank, unless the cube has since been joined with another.
         They count in full, so that no data are ever left out.
         """
-        every = self._on_grid(_sides(self._frame))
+        every = self._on_grid(_sides(self.frame))
         outline = shapely.from_wkt(cut_to or "POLYGON EMPTY")
         if outline.is_empty or not (inside := self.weights(outline).runs).row.size:
             return Weights(every, self.area_of(every))
@@ -125,17 +165,9 @@ class Cells:
             # Dropping slivers must not make a region that lies on the grid look partly off it.
             within = self.area_of(runs) > whole * (1 - 1e-5)
         else:
-            near = self._near(outline)
-            flat = shapely.transform(
-                shapely.segmentize(near, _STEP), self.transformer.transform, interleaved=False
-            )
-            if not np.isfinite(shapely.get_coordinates(flat)).all():
-                raise AodgridError(
-                    f"The region {outline.bounds} reaches where the cube's projection is not defined. "
-                    "Use a smaller region, or open the cube with a resolution in degrees."
-                )
+            flat = self.projected(outline)
             runs = self._on_grid(_sides(flat))
-            within = near.area > outline.area * (1 - 1e-9) and self._frame.covers(flat)
+            within = self._near(outline).area > outline.area * (1 - 1e-9) and self.frame.covers(flat)
         return Weights(runs, self.area_of(runs) if within else max(whole, self.area_of(runs)))
 
     def holding(self, lon: np.ndarray, lat: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -155,7 +187,7 @@ class Cells:
         return AodgridError(f"{what} outside the data, which span {shown_box(self.box)}. {advice}")
 
     @property
-    def _frame(self) -> BaseGeometry:
+    def frame(self) -> BaseGeometry:
         return shapely.box(self.x_edges.min(), self.y_edges.min(), self.x_edges.max(), self.y_edges.max())
 
     def _turned(self, sides: np.ndarray) -> np.ndarray:
@@ -169,7 +201,9 @@ class Cells:
         """The part of the outline around the cube, since far parts may not project."""
         west, south, east, north = self.box
         around = from_box((west - 1, max(south - 1, -90), min(east + 1, west + 359), min(north + 1, 90)))
-        return shapely.MultiPolygon(list(polygons(wrapped(outline) & wrapped(around))))
+        near = wrapped(outline) & wrapped(around)
+        near = near if self._disc is None else near & wrapped(self._disc)
+        return shapely.MultiPolygon(list(polygons(near)))
 
     def _on_grid(self, sides: np.ndarray) -> Runs:
         runs = overlap(sides, np.sort(self.x_edges), np.sort(self.y_edges), spherical=self.is_geographic)

@@ -11,7 +11,7 @@ from aodgrid.core.files import StrPath
 from aodgrid.core.grid import EARTH_RADIUS, Box
 from aodgrid.core.types import TimeLike
 from aodgrid.cubes.mosaics.sinusoidal import on_map, tile_shares
-from aodgrid.products.tiles import PIXELS, TILE_METRES, Tile, tile_name
+from aodgrid.products.geometries.tiles import PIXELS, TILE_METRES, Tile, tile_name
 from aodgrid.regions.geometry import from_box
 from aodgrid.simulate.field import SimulatedField, cloudiness, patchy
 from aodgrid.simulate.hdf4 import StoredDataset, modis_name, pack, write_hdf4

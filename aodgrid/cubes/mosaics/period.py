@@ -10,18 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from aodgrid.cubes.mosaics.globes import globe_patches
+from aodgrid.cubes.mosaics.gridders import gridder_of
 from aodgrid.cubes.mosaics.recipe import Recipe
 from aodgrid.cubes.mosaics.sums import Patch, Total
-from aodgrid.cubes.mosaics.swaths import known_to_miss, swath_patches
-from aodgrid.cubes.mosaics.tiles import tile_patches, write_tile
 from aodgrid.kernels.gridding import Window, to_one_day, write_means
 from aodgrid.products.files import GranuleError, GranuleFile
-from aodgrid.products.record import Globe, Granule, Swath, Tiles
+from aodgrid.products.record import Granule
 
 Span = tuple[int, int]
-
-_READERS = {Swath: swath_patches, Tiles: tile_patches, Globe: globe_patches}
 
 
 @dataclass(frozen=True)
@@ -70,10 +66,11 @@ def fill_maps(
     steps = _by_step(
         [granule for granule in granules if recipe.target_grid.meets(granule.tile, window)], span, recipe
     )
-    if recipe.target_grid.resolution is None and not recipe.is_composite and _each_tile_once(steps):
+    write = gridder_of(recipe.product).write
+    if write and recipe.target_grid.resolution is None and not recipe.is_composite and _each_tile_once(steps):
         for step, members in steps:
             for granule in members:
-                _attempt(partial(write_tile, maps), granule, recipe, window, step, damaged)
+                _attempt(partial(write, maps), granule, recipe, window, step, damaged)
         return
     totals = [Total() for _ in recipe.variables]
     for step, members in steps:
@@ -94,7 +91,7 @@ def _by_step(granules: Iterable[Granule], span: Span, recipe: Recipe) -> list[tu
         first, last = max(granule.start, span[0]), min(granule.end, span[1] - 1)
         starts = range(first - first % recipe.step, last + 1, recipe.step) if first <= last else ()
         # A finished map counts once, however many days it stands for.
-        for start in starts[:1] if isinstance(recipe.product.geometry, Globe) else starts:
+        for start in starts[:1] if recipe.product.geometry.holds_means else starts:
             steps[max(start, span[0]), min(start + recipe.step, span[1])].append(granule)
     return sorted(steps.items())
 
@@ -108,11 +105,11 @@ def _pool(
     granules: Sequence[Granule], recipe: Recipe, window: Window, step: Span, damaged: dict[str, str] | None
 ) -> list[Patch]:
     totals = [Total() for _ in recipe.variables]
-    read = _READERS[type(recipe.product.geometry)]
+    gridder = gridder_of(recipe.product)
     for granule in granules:
-        if known_to_miss(granule, recipe, window):
+        if gridder.skips(granule, recipe, window):
             continue
-        patches = _attempt(read, granule, recipe, window, step, damaged) or []
+        patches = _attempt(gridder.patches, granule, recipe, window, step, damaged) or []
         for total, patch in zip(totals, patches, strict=False):
             total.add(patch)
     return [total.merged() for total in totals]

@@ -2,12 +2,10 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from operator import attrgetter
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -19,18 +17,15 @@ from aodgrid.core.quantity import is_flag
 from aodgrid.core.step import Step
 from aodgrid.core.types import PeriodLike, Region
 from aodgrid.core.variables import flags_have_no_mean
-from aodgrid.cubes.mosaics.extent import lay_out, listed
+from aodgrid.cubes.mosaics.extent import Request, sample
+from aodgrid.cubes.mosaics.gridders import gridder_of
 from aodgrid.cubes.mosaics.recipe import Recipe
 from aodgrid.cubes.mosaics.selection import day_of, seconds, select, wanted
-from aodgrid.products.decoding import header_of
-from aodgrid.products.files import GranuleError, GranuleFile
-from aodgrid.products.layers import Variable, choose_variables
+from aodgrid.products.geometries.tiles import Tile, listed
+from aodgrid.products.layers import choose_variables
 from aodgrid.products.nasa import AQUA_FIRST_DAY, BOTH, short_names
-from aodgrid.products.record import DAY_SECONDS, Globe, Granule, Product, Swath, Tiles
+from aodgrid.products.record import DAY_SECONDS, Granule, Product
 from aodgrid.products.registry import PRODUCTS
-from aodgrid.products.tiles import PIXELS, Tile
-
-_SAMPLE_TRIES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,10 +116,10 @@ def plan_mosaic(
             "Open one file with xarray.open_dataset(path, engine='aodgrid')."
         )
     platform = None if platform is None else choose("platform", platform, product.platforms)
-    variables = choose_variables(product, layer, qa, lambda: closing(_sample(product, granules)))
+    variables = choose_variables(product, layer, qa, lambda: closing(sample(product, granules)))
     freq, step, is_composite = _step(product, freq)
-    pixels = _tile_pixels(product, granules, variables) if isinstance(product.geometry, Tiles) else 0
-    target_grid, granules, absent = lay_out(product, granules, region, resolution, pixels)
+    request = Request(product, granules, variables, region, resolution)
+    target_grid, granules, absent = gridder_of(product).lay_out(request)
     recipe = Recipe(product.name, variables, target_grid, gridding, platform, freq, step, is_composite)
     _refuse_mean_of_flags(recipe, granules)
     start, stop = (-(2**62), 2**62) if period is None else map(seconds, parse_period(period))
@@ -143,10 +138,7 @@ def plan_mosaic(
 def _refuse_mean_of_flags(recipe: Recipe, granules: Sequence[Granule]) -> None:
     """A flag can be mosaicked only where each cell is one pixel of one file."""
     flags = [each.name for each in recipe.variables if is_flag(each.source.dataset, each.attrs)]
-    geometry, resolution = recipe.product.geometry, recipe.target_grid.resolution
-    own_grid = (geometry == Tiles() and resolution is None) or (
-        isinstance(geometry, Globe) and resolution == 1
-    )
+    own_grid = recipe.product.geometry.is_own_grid(recipe.target_grid.resolution)
     if flags and not (
         own_grid and not recipe.is_composite and len({each.platform for each in granules}) == 1
     ):
@@ -158,11 +150,9 @@ def _refuse_mean_of_flags(recipe: Recipe, granules: Sequence[Granule]) -> None:
 
 def _step(product: Product, freq: str | None) -> tuple[str, int, bool]:
     """The cube's ``freq``, and the recipe's ``step`` and ``is_composite``."""
-    geometry = product.geometry
-    own = geometry.step if isinstance(geometry, Globe) else "D"
+    own, timed = product.geometry.step, product.geometry.is_timed
     step = Step.parse(own if freq is None else freq)
     freq, length = step.name, round(step.length.total_seconds())
-    timed = isinstance(geometry, Swath) or (isinstance(geometry, Tiles) and geometry.overpasses is not None)
     if (own == "MS" and not step.months) or (length < DAY_SECONDS and not timed):
         unit = "months, such as 'MS' or 'YS'" if own == "MS" else "days, such as 'D' or 'MS'"
         raise AodgridError(f"freq={freq!r} would split the maps of {product.name}. Use whole {unit}.")
@@ -171,23 +161,3 @@ def _step(product: Product, freq: str | None) -> tuple[str, int, bool]:
             f"freq={freq!r} does not fit UTC days. Use whole days, or a step that divides one."
         )
     return freq, min(length, DAY_SECONDS), length > Step.named(own).length.total_seconds() + 1
-
-
-def _sample(product: Product, granules: Sequence[Granule]) -> GranuleFile:
-    """The first granule that opens."""
-    # A store still lists granules that were deleted once they were ingested.
-    present = (granule for granule in granules if Path(granule.path).exists())
-    *others, last = list(islice(present, _SAMPLE_TRIES)) or granules[:1]
-    for granule in others:
-        with suppress(GranuleError):
-            return product.open(granule.path)
-    return product.open(last.path)
-
-
-def _tile_pixels(product: Product, granules: Sequence[Granule], variables: Sequence[Variable]) -> int:
-    """The side of a tile in the finest of the layers. Computing names a file that cannot tell."""
-    with suppress(GranuleError), closing(_sample(product, granules)) as file:
-        shapes = [header_of(file, variable.source.dataset).shape for variable in variables]
-        if all(len(shape) > 1 and shape[-1] == shape[-2] > 0 for shape in shapes):
-            return max(shape[-1] for shape in shapes)
-    return PIXELS

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from aodgrid.cubes.mosaics.target_grid import TargetGrid
 from aodgrid.products.layers import Variable
-from aodgrid.products.record import Globe, Product
+from aodgrid.products.record import Product
 from aodgrid.products.registry import PRODUCTS
 
 
@@ -30,6 +30,6 @@ class Recipe:
     def outputs(self, variable: Variable) -> tuple[str, str | None, str | None]:
         """The names of a variable's mean and of its counts of retrievals and days, where it has them."""
         geometry = self.product.geometry
-        count = None if isinstance(geometry, Globe) else variable.count
-        has_days = self.is_composite and geometry != Globe("MS")
+        count = None if geometry.holds_means else variable.count
+        has_days = self.is_composite and geometry.step == "D"
         return variable.name, count, variable.count.replace("n_obs", "n_days") if has_days else None

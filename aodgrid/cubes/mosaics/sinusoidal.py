@@ -5,7 +5,7 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from aodgrid.core.grid import Box
-from aodgrid.products.tiles import Tile
+from aodgrid.products.geometries.tiles import Tile
 from aodgrid.regions.geometry import from_box, wrapped
 
 

@@ -1,11 +1,16 @@
 """A mosaic is a sum, a weight and a count. Those are merged, never means."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from aodgrid.kernels.gridding import Window
+from aodgrid.kernels.footprints import sum_footprints
+from aodgrid.kernels.gridding import Window, sum_centres
+
+# Pixels are gridded this many at a time, so that their corners stay in the processor's cache.
+_BATCH = 30_000
 
 
 class Patch(NamedTuple):
@@ -52,6 +57,27 @@ class Total:
             self._patches = [total] * bool(self._patches)
             return total
         return self._patches[0]
+
+
+def sum_pixels(
+    values: np.ndarray,
+    wanted: np.ndarray,
+    locate: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]],
+    resolution: float,
+    window: Window,
+) -> Patch:
+    """The sums of a map's ``wanted`` values on a grid in degrees.
+
+    ``locate`` takes flat indices, and gives the longitudes and latitudes of their centres or four corners.
+    """
+    pixels, total = np.flatnonzero(wanted & (values == values)), Total()
+    for batch in np.split(pixels, range(_BATCH, len(pixels), _BATCH)):
+        terms = np.ones((len(batch), 3))
+        terms[:, 0] = values.ravel()[batch]
+        lon, lat = locate(batch)
+        add = sum_centres if lon.ndim == 1 else sum_footprints
+        total.add(Patch(*add(lon, lat, terms, resolution, window)))
+    return total.merged()
 
 
 def _around(patches: list[Patch]) -> Window:

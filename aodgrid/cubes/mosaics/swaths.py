@@ -6,17 +6,13 @@ import numpy as np
 
 from aodgrid.cubes.mosaics.reach import misses, reach_of, recall, remember, version_of
 from aodgrid.cubes.mosaics.recipe import Recipe
-from aodgrid.cubes.mosaics.sums import Patch, Total
+from aodgrid.cubes.mosaics.sums import Patch, sum_pixels
 from aodgrid.kernels.corners import swath_corners
-from aodgrid.kernels.footprints import sum_footprints
-from aodgrid.kernels.gridding import Window, sum_centres
+from aodgrid.kernels.gridding import Window
 from aodgrid.products.decoding import read_values, require_shape
 from aodgrid.products.files import GranuleFile
-from aodgrid.products.record import Granule, Swath
-from aodgrid.products.swaths import read_latitudes, read_longitudes
-
-# Pixels are gridded this many at a time, so that their corners stay in the processor's cache.
-_BATCH = 30_000
+from aodgrid.products.geometries.swaths import Swath, read_latitudes, read_longitudes
+from aodgrid.products.record import Granule
 
 
 def known_to_miss(granule: Granule, recipe: Recipe, window: Window) -> bool:
@@ -49,19 +45,12 @@ def swath_patches(
         require_shape(file, "the times of its scans", times.shape, lat.shape[:1])
         wanted &= ((times >= step[0]) & (times < step[1]))[:, None]
 
-    add, locate = (
-        (sum_centres, places.centres) if recipe.gridding == "center" else (sum_footprints, places.footprints)
-    )
+    locate = places.centres if recipe.gridding == "center" else places.footprints
     patches = []
     for variable in recipe.variables:
         values = read_values(file, variable.source, recipe.product)
         require_shape(file, variable.source.dataset, values.shape, lat.shape)
-        pixels, total = np.flatnonzero(wanted & (values == values)), Total()
-        for batch in np.split(pixels, range(_BATCH, len(pixels), _BATCH)):
-            terms = np.ones((len(batch), 3))
-            terms[:, 0] = values.ravel()[batch]
-            total.add(Patch(*add(*locate(batch), terms, resolution, window)))
-        patches.append(total.merged())
+        patches.append(sum_pixels(values, wanted, locate, resolution, window))
     return patches
 
 

@@ -9,7 +9,8 @@ import xarray as xr
 
 from aodgrid.core.grid import SINUSOIDAL, Box, Grid, crs_variable
 from aodgrid.cubes.mosaics.sinusoidal import on_map, tile_shares, within
-from aodgrid.products.tiles import Tile, tile_axes, tile_window
+from aodgrid.products.geometries.scans import View
+from aodgrid.products.geometries.tiles import Tile, tile_axes, tile_window
 
 Window = tuple[int, int, int, int]
 
@@ -22,13 +23,14 @@ _BLOCK_CELLS = 10_000_000
 class TargetGrid:
     """A window on a global grid, cut into blocks at every multiple of ``block`` rows and columns.
 
-    The grid has cells of ``resolution`` degrees from the south-west. Where that is None, it is the MODIS
-    sinusoidal grid from the north-west, and each block is a tile.
+    The grid has cells of ``resolution`` degrees from the south-west. Where that is None, it counts from
+    the north-west: a geostationary ``view``, or else the MODIS sinusoidal grid, whose blocks are tiles.
     """
 
     resolution: float | None
     window: Window
     block: tuple[int, int]
+    view: View | None = None
 
     @classmethod
     def geographic(cls, grid: Grid) -> Self:
@@ -44,6 +46,10 @@ class TargetGrid:
         row, column, last_row, last_column = map(int, (*first, *np.maximum(last, first + 1)))
         return cls(None, (row, column, last_row, last_column), (pixels, pixels))
 
+    @classmethod
+    def geostationary(cls, view: View, window: Window) -> Self:
+        return cls(None, window, (max(_BLOCK_CELLS // (window[3] - window[1]), 1), window[3]), view)
+
     @property
     def dims(self) -> tuple[str, str]:
         return ("y", "x") if self.resolution is None else ("lat", "lon")
@@ -54,9 +60,16 @@ class TargetGrid:
         return [first, *range((first // step + 1) * step, last, step), last]
 
     def coords(self) -> dict[str, xr.Variable]:
+        if self.view:
+            return self.view.coords(self.window)
         if self.resolution is None:
             return tile_axes(self.window, self.block[0]) | {"spatial_ref": crs_variable(SINUSOIDAL)}
         return _grid(self.resolution, self.window).coords()
+
+    def box_of(self, window: Window) -> Box:
+        """``(west, south, east, north)`` of a window on a grid in degrees."""
+        assert self.resolution is not None
+        return _grid(self.resolution, window).box
 
     def meets(self, tile: Tile | None, window: Window) -> bool:
         """Whether a granule on this tile can reach into a window. One that is no tile always can."""
@@ -65,7 +78,7 @@ class TargetGrid:
         if self.resolution is None:
             top, left, bottom, right = tile_window(tile, self.block[0])
             return top < window[2] and bottom > window[0] and left < window[3] and right > window[1]
-        return tile in _tiles_in(_grid(self.resolution, window).box)
+        return tile in _tiles_in(self.box_of(window))
 
 
 def _grid(resolution: float, window: Window) -> Grid:

@@ -11,8 +11,8 @@ from aodgrid.kernels.gridding import Window, sum_centres
 from aodgrid.kernels.overpasses import pool_overpasses, tile_footprints
 from aodgrid.products.decoding import native, packing_of, read_flags, read_stored, require_shape
 from aodgrid.products.files import GranuleFile
-from aodgrid.products.record import Granule, Source, Tiles
-from aodgrid.products.tiles import on_globe, read_overpasses, require_place, tile_window
+from aodgrid.products.geometries.tiles import Tiles, on_globe, require_place, tile_window
+from aodgrid.products.record import Granule, Source
 
 # Rows are screened and pooled this many at a time, so that they stay in the processor's cache.
 _BAND = 32
@@ -122,7 +122,7 @@ def _wanted_overpasses(
         return None
     return [
         index
-        for index, (time, platform) in enumerate(read_overpasses(file, geometry, held))
+        for index, (time, platform) in enumerate(geometry.read_overpasses(file, held))
         if recipe.platform in (None, platform)
         and step[0] <= min(max(time, granule.start), granule.end) < step[1]
     ]

@@ -1,0 +1,1 @@
+"""Where the pixels of a product lie: one `Geometry` in each module."""
