@@ -4,6 +4,7 @@
 
 Both sides train the same layers with the same epochs and batch size, measure a held-out loss at each epoch
 and predict all windows at once. Ours also takes out the seasons, learns error bands and runs the baselines.
+They take turns, and each time is the median of three.
 """
 
 import argparse
@@ -19,6 +20,7 @@ from aodgrid.models.neural.backend import load_keras
 from benchmarks.timing import cpu_seconds, print_table
 
 HORIZON, TEST_DAYS = 7, 365
+ROUNDS = 3
 
 
 def simulated_series() -> xr.DataArray:
@@ -98,12 +100,17 @@ def main() -> None:
 
     def rows():
         yield "bayesian-ridge", "", f"{cpu_seconds(partial(backtest, ['bayesian-ridge'])):.2f}", "", ""
-        # Neither side pays for loading Keras and its kernels.
+        # Neither side pays for loading Keras or compiled code.
+        series[-1500:].aod.forecast(HORIZON, "lstm", units=2, epochs=1, fill="linear")
         plain_script("mlp", series[-500:], 1)
         for name in arguments.models or plain_layers():
             epochs = arguments.epochs or (10 if name in ("convlstm", "mlp") else 2)
-            ours = cpu_seconds(partial(backtest, [name], epochs=epochs, patience=None), repeats=1)
-            plain = cpu_seconds(partial(plain_script, name, series, epochs), repeats=1)
+            sides = (
+                partial(backtest, [name], epochs=epochs, patience=None),
+                partial(plain_script, name, series, epochs),
+            )
+            times = [[cpu_seconds(side, repeats=1) for side in sides] for _ in range(ROUNDS)]
+            ours, plain = np.median(times, axis=0)
             yield name, epochs, f"{ours:.1f}", f"{plain:.1f}", f"{ours / plain:.2f}"
 
     print_table(["Model", "Epochs", "aodgrid (CPU s)", "Plain Keras (CPU s)", "Ratio"], rows())

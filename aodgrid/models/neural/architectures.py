@@ -80,7 +80,9 @@ class _LayerFactory:
         return kind(*args, activation=self.design.activation, seed=self.seed(), **starts, **options)
 
     def lstm(self, units: int, sequences: bool, **options: object) -> "Layer":
-        return self.recurrent(self.layers.LSTM, units, return_sequences=sequences, **options)
+        from aodgrid.models.neural.lstm import LSTM
+
+        return self.recurrent(LSTM, units, return_sequences=sequences, **options)
 
     def stack(self, layer: Callable[..., "Layer"] | None = None) -> list["Layer"]:
         """One recurrent layer for each entry of ``units``. The last gives only its final state."""

@@ -27,6 +27,15 @@ def load_keras() -> ModuleType:
     return keras
 
 
+def is_tensorflow_on_cpu() -> bool:
+    """Whether Keras runs on TensorFlow, and that sees no other device."""
+    if load_keras().backend.backend() != "tensorflow":
+        return False
+    import tensorflow as tf
+
+    return all(device.device_type == "CPU" for device in tf.config.get_visible_devices())
+
+
 @contextmanager
 def _without_notices() -> Iterator[None]:
     """Hold back standard error, and then pass on all but TensorFlow's notices.

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from aodgrid.core.blas import one_blas_thread
 from aodgrid.core.errors import AodgridError, choose, whole_number
 from aodgrid.core.parallel import track
 from aodgrid.models.future_windows import seen_at
 from aodgrid.models.lagged import Samples
 from aodgrid.models.neural.architectures import Blueprint
-from aodgrid.models.neural.backend import load_keras
+from aodgrid.models.neural.backend import is_tensorflow_on_cpu, load_keras
 from aodgrid.models.neural.trained import Trained, model_inputs
 from aodgrid.models.windowed import Windowed, check_number
 
@@ -28,6 +29,8 @@ _KERAS_NAMES = {"mean_squared_error": "mse", "mean_absolute_error": "mae", "root
 LOSSES = ("mse", "mae", "rmse", "huber", "log_cosh", *_KERAS_NAMES)
 
 Loss = Callable[["KerasTensor", "KerasTensor"], "KerasTensor"]
+#: Trains on one batch of inputs and targets, and returns its loss.
+Step = Callable[[np.ndarray | list[np.ndarray], np.ndarray], float]
 Batches = Callable[[np.random.Generator], Iterable[Samples]]
 
 
@@ -84,9 +87,10 @@ class Training(Windowed):
             slopes = _first_slopes(batches(np.random.default_rng(self.seed)), level)
             model.get_layer("weather").linear.assign(slopes)
         model.compile(self._optimizer(), loss)
+        step = _training_step(model)
         random, losses, held_losses = np.random.default_rng(self.seed), [], []
         for epoch in track(range(self.epochs), "Epochs"):
-            losses.append(_run_epoch(model, batches(random)))
+            losses.append(_run_epoch(model, step, batches(random)))
             current = Trained(design, model.get_weights())
             outputs = current(held_out.inputs, held_out.weather)
             pair = (keras.ops.convert_to_tensor(x) for x in (held_out.targets, outputs))
@@ -146,14 +150,44 @@ def _first_slopes(batches: Iterable[Samples], level: float) -> np.ndarray:
     return np.array(slopes)
 
 
-def _run_epoch(model: "Model", batches: Iterable[Samples]) -> float:
+def _training_step(model: "Model") -> Step:
+    """The model's ``train_on_batch``, for batches of one shape.
+
+    TensorFlow's spends as long around a small step as in it: on finding the graph for its arguments, and on
+    handing each operation to another thread.
+    """
+    if not is_tensorflow_on_cpu():
+        return model.train_on_batch
+    import tensorflow as tf
+
+    @tf.function(autograph=False)
+    def train(*batch: "KerasTensor") -> "KerasTensor":
+        model.reset_metrics()
+        return model.train_step(batch)["loss"]
+
+    graph = None
+
+    def step(inputs: np.ndarray | list[np.ndarray], targets: np.ndarray) -> float:
+        nonlocal graph
+        batch = tf.nest.map_structure(lambda x: tf.constant(x, tf.float32), (inputs, targets))
+        with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"), one_blas_thread:
+            if graph is None:
+                graph = train.get_concrete_function(*batch)
+            return float(graph(*batch))
+
+    # Without its variables, the optimiser would have the step traced twice.
+    model.optimizer.build(model.trainable_weights)
+    return step
+
+
+def _run_epoch(model: "Model", step: Step, batches: Iterable[Samples]) -> float:
     """Take one step on each batch, and return the mean loss."""
     normalizes = any(isinstance(layer, load_keras().layers.BatchNormalization) for layer in model.layers)
     total, count, sample = 0.0, 0, []
     for inputs, targets, weather in batches:
         if normalizes and count < _STATISTICS_WINDOWS:
             sample.append(model_inputs(inputs, weather))
-        total += float(model.train_on_batch(model_inputs(inputs, weather), targets)) * len(inputs)
+        total += float(step(model_inputs(inputs, weather), targets)) * len(inputs)
         count += len(inputs)
     if normalizes:
         # Running statistics trail the weights, which on a short record ruins the forecasts.

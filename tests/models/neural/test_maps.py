@@ -46,7 +46,7 @@ def test_tiles_and_bands_leave_no_seams(monkeypatch):
 def test_training_sees_patches_however_large_the_grid(monkeypatch):
     shapes = set()
 
-    def note(model, batches):
+    def note(model, step, batches):
         shapes.update(batch.inputs.shape for batch in batches)
         return 1.0
 

@@ -102,7 +102,7 @@ def test_the_learning_rate_halves_on_a_plateau(monkeypatch):
     rates = []
     monkeypatch.setattr(
         "aodgrid.models.neural.training._run_epoch",
-        lambda model, batches: rates.append(float(model.optimizer.learning_rate)) or 1.0,
+        lambda model, step, batches: rates.append(float(model.optimizer.learning_rate)) or 1.0,
     )
     wave().aod.fit(2, "mlp", **SMALL | {"epochs": 11}, plateau=2, patience=None)
     assert rates == pytest.approx(np.repeat([0.01, 0.005, 0.0025, 0.00125, 0.001], [3, 2, 2, 2, 2]))
