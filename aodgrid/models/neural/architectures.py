@@ -95,6 +95,9 @@ class _LayerFactory:
         hidden = [*dropout, *(self.dense(units, "relu") for units in design.dense)]
         if design.architecture == "encoder-decoder":
             return [*hidden, self.dense(1, design.output, "output"), self.layers.Flatten()]
+        if design.architecture == "convlstm-maps":
+            # It corrects a first guess, so it starts by changing nothing.
+            return [self.layers.Dense(design.leads, kernel_initializer="zeros", name="output")]
         return [*hidden, self.dense(design.leads, design.output, "output")]
 
 
