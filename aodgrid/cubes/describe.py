@@ -6,7 +6,7 @@ import xarray as xr
 from aodgrid.core.grid import cell_edges, grid_dims
 from aodgrid.core.time import noted_step
 
-_SHOWN = ("title", "product", "collection", "platform", "source", "model", "method")
+_SHOWN = ("title", "product", "collection", "near_real_time", "platform", "source", "model", "method")
 
 
 def describe(ds: xr.Dataset) -> str:

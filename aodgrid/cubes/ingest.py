@@ -20,7 +20,15 @@ from aodgrid.cubes.mosaics.selection import seconds, wanted
 from aodgrid.cubes.store import tasks
 from aodgrid.cubes.store.chunks import Chunking
 from aodgrid.cubes.store.disk import Disk, writing
-from aodgrid.cubes.store.ledger import Entry, StoreHeader, file_name, read_ledger, require_same, settings_of
+from aodgrid.cubes.store.ledger import (
+    Entry,
+    StoreHeader,
+    binding,
+    file_name,
+    read_ledger,
+    require_same,
+    settings_of,
+)
 from aodgrid.cubes.store.writer import Writer
 from aodgrid.products.record import Granule
 from aodgrid.regions.naming import resolve
@@ -169,7 +177,7 @@ def _open(
     settings = settings_of(
         plan, outline, choose("qa", options["qa"], plan.recipe.product.default_layer.sources)
     )
-    require_same(disk.store, old, settings)
+    require_same(disk.store, old, binding(settings, entries))
     starts = plan.periods.starts
     window = list(plan.recipe.target_grid.window)
     header = StoreHeader(settings, [start, stop], window, seconds(starts[0]), len(starts))

@@ -11,7 +11,7 @@ from aodgrid.core.periods import parse_period
 from aodgrid.core.sources import Source, expand
 from aodgrid.core.step import DAY, Step
 from aodgrid.core.types import PeriodLike, Region
-from aodgrid.cubes.mosaics.selection import select, wanted
+from aodgrid.cubes.mosaics.selection import collection_of, near_real_time, select, wanted
 from aodgrid.cubes.mosaics.sinusoidal import on_map, tile_shares
 from aodgrid.products.geometries.tiles import Tile, tile_name
 from aodgrid.products.nasa import short_names
@@ -36,6 +36,8 @@ class Inventory:
         Days without any file; for a monthly product, the first day of each such month.
     absent_tiles : DataFrame
         The ``time`` and ``tile`` of each tile that is absent on a day that has other files.
+    near_real_time : str
+        The platforms, dates and collections of the near-real-time granules that a cube would use.
     """
 
     product: str
@@ -44,6 +46,7 @@ class Inventory:
     superseded: list[str]
     absent_days: pd.DatetimeIndex
     absent_tiles: pd.DataFrame
+    near_real_time: str = ""
 
     def __repr__(self) -> str:
         times, platforms = self.files["time"], Counter(self.files["platform"])
@@ -56,6 +59,8 @@ class Inventory:
             else "none",
             "absent days": _runs(self.absent_days),
         }
+        if self.near_real_time:
+            lines["provisional"] = f"near-real-time, {self.near_real_time}"
         if self.files["tile"].notna().any():
             counts = Counter(self.absent_tiles["tile"])
             lines["tiles"] = _cut(sorted(set(self.files["tile"])))
@@ -102,11 +107,12 @@ def inventory(
     platforms, paths = [granule.platform for granule in granules], [granule.path for granule in granules]
     return Inventory(
         product=", ".join(short_names(product.name, set(platforms))),
-        collection=granules[0].collection,
+        collection=collection_of(granules),
         files=pd.DataFrame({"time": starts, "platform": platforms, "tile": tiles, "path": paths}),
         superseded=sorted({granule.path for granule in candidates}.difference(paths)),
         absent_days=_absent_days(granules, period, product.geometry.step),
         absent_tiles=_absent_tiles(granules, region),
+        near_real_time=near_real_time(granules),
     )
 
 

@@ -5,16 +5,14 @@ quantitative work.
 """
 
 import re
-from functools import partial
-
-import numpy as np
 
 from aodgrid.core.aliases import AOD
 from aodgrid.core.attributes import AOD_ATTRS
+from aodgrid.products.algorithms import noaa_screens
 from aodgrid.products.geometries.scans import Scans
 from aodgrid.products.nasa import moment
 from aodgrid.products.netcdf import NetcdfFile
-from aodgrid.products.record import Granule, Layer, Product, Screen, cf_rule, screened
+from aodgrid.products.record import Granule, Layer, Product, cf_rule, screened
 
 
 def _parse_name(product: str, match: re.Match[str], path: str) -> Granule:
@@ -23,14 +21,6 @@ def _parse_name(product: str, match: re.Match[str], path: str) -> Granule:
     platform, rank = f"goes{match['satellite']}", (match["made"], not match["extra"], path)
     return Granule(start, start, product, platform, "operational", None, (start, platform), rank, path)
 
-
-def _at_most(worst: int, quality: np.ndarray) -> np.ndarray:
-    # The flag's fill is -1 in a signed byte.
-    return (quality >= 0) & (quality <= worst)
-
-
-_HIGH, _MEDIUM = (Screen(("DQF",), partial(_at_most, worst)) for worst in (0, 1))
-_SCREENS = {"recommended": _HIGH, "best": _HIGH, "medium": _MEDIUM, "all": None}
 
 PRODUCTS = tuple(
     Product(
@@ -42,7 +32,7 @@ PRODUCTS = tuple(
         parse=_parse_name,
         open=NetcdfFile,
         geometry=Scans("goes_imager_projection"),
-        layers={AOD: Layer(AOD, AOD_ATTRS, screened("AOD", _SCREENS))},
+        layers={AOD: Layer(AOD, AOD_ATTRS, screened("AOD", noaa_screens("DQF")))},
         platforms=("goes16", "goes17", "goes18", "goes19"),
         unpacking=cf_rule,
     )

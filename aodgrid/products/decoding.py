@@ -68,15 +68,30 @@ def _held(file: GranuleFile, name: str) -> str:
     return name
 
 
-def read_stored(file: GranuleFile, source: Source, part: Part = ()) -> np.ndarray:
-    """A source's stored values, or those in a ``part`` of its rows and columns."""
-    header = header_of(file, source.dataset)
+def band_axis(file: GranuleFile, source: Source, product: Product) -> int | None:
+    """The axis from which a source takes its band, if it takes one."""
     if source.band is None:
-        return file.read(source.dataset, part)
-    if len(header.shape) != 3 or source.band >= header.shape[0]:
-        fix = "Choose a band that it has, counted from 0."
-        raise GranuleError(file.path, f"has no band {source.band} in {source.dataset} {header.shape}", fix)
-    return np.asarray(file.read(source.dataset)[source.band][part])
+        return None
+    shape = shape_of(file, source.dataset)
+    if len(shape) == 3 and source.band < shape[axis := product.geometry.band_axis(file, source.dataset)]:
+        return axis
+    fix = "Choose a band that it has, counted from 0."
+    raise GranuleError(file.path, f"has no band {source.band} in {source.dataset} {shape}", fix)
+
+
+def map_shape(file: GranuleFile, source: Source, product: Product) -> tuple[int, ...]:
+    """The shape of a source's values."""
+    bands = band_axis(file, source, product)
+    return tuple(size for axis, size in enumerate(shape_of(file, source.dataset)) if axis != bands)
+
+
+def read_stored(file: GranuleFile, source: Source, product: Product, part: Part = ()) -> np.ndarray:
+    """A source's stored values, or those in a ``part`` of its rows and columns."""
+    if source.band is None or (axis := band_axis(file, source, product)) is None:
+        return file.read(_held(file, source.dataset), part)
+    spans = [*part, slice(None), slice(None)][:2]
+    spans.insert(axis, slice(source.band, source.band + 1))
+    return file.read(source.dataset, tuple(spans)).squeeze(axis)
 
 
 def read_flags(
@@ -93,8 +108,9 @@ def read_flags(
 
 def read_values(file: GranuleFile, source: Source, product: Product, part: Part = ()) -> np.ndarray:
     """A source's physical values, NaN where they are missing or fail its screen."""
-    packing, stored = packing_of(file, source, product.unpacking), native(read_stored(file, source, part))
-    flags = read_flags(file, source, file.shape(source.dataset)[:2] if part else stored.shape, part)
+    packing = packing_of(file, source, product.unpacking)
+    stored = native(read_stored(file, source, product, part))
+    flags = read_flags(file, source, map_shape(file, source, product)[:2] if part else stored.shape, part)
     if not flags or source.screen is None:
         return packing.unpack(stored)
     keep = source.screen.keep(*map(native, flags))

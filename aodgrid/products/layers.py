@@ -76,10 +76,12 @@ def _any_dataset(product: Product, name: str, file: GranuleFile) -> Layer:
     header = file.header(dataset)
     by_overpass = product.geometry.is_stacked
     rank = 2 + (by_overpass or band is not None)
-    if len(header.shape) != rank or (band is not None and (by_overpass or band >= header.shape[0])):
+    if len(header.shape) != rank or (
+        band is not None and (by_overpass or band >= header.shape[product.geometry.band_axis(file, dataset)])
+    ):
         raise AodgridError(
             f"layer={name!r} is not one map: {dataset} has the dimensions {header.dims} of {header.shape}. "
-            f"Where the first is a band, choose one from 0, as in layer='{dataset}[1]'."
+            f"Where it has bands, choose one from 0, as in layer='{dataset}[1]'."
         )
     # Another band of a known layer is screened as that layer is.
     if (key := _known(product, dataset)) is not None:

@@ -3,6 +3,8 @@
 In ``AOD_QA``, bits 0-2 are the cloud mask (1 clear, 2 possibly cloudy), bits 5-7 what lies beside the pixel
 (0 nothing, 3 a single cloudy pixel), and bits 8-11 the retrieval's quality (0 best, 3 one cloudy neighbour, 7
 a constant for high ground). The bits for surface, glint and aerosol model say nothing against a pixel.
+
+MCD19A2CMG is the producer's daily mean of both platforms on a global grid of 0.05 degree, and has no flags.
 """
 
 import re
@@ -12,10 +14,11 @@ import numpy as np
 from aodgrid.core.aliases import AOD, MAIAC_470, MAIAC_550, MAIAC_UNCERTAINTY, MAIAC_VAPOUR
 from aodgrid.core.attributes import AOD_ATTRS
 from aodgrid.products.files import GranuleError, GranuleFile
+from aodgrid.products.geometries.globes import Globe
 from aodgrid.products.geometries.tiles import Tiles
 from aodgrid.products.hdf4.file import Hdf4File
 from aodgrid.products.nasa import MODIS_PLATFORMS, moment, name_pattern, parse_name
-from aodgrid.products.record import Layer, Product, Screen, screened
+from aodgrid.products.record import PRESCREENED, Layer, Product, Screen, screened
 
 _CLOUD, _ADJACENCY, _QUALITY = 0x0007, 0x00E0, 0x0F00
 _STAMP = re.compile(r"(\d{7})(\d{4})([TA])")
@@ -66,6 +69,15 @@ PRODUCTS = (
         open=Hdf4File,
         geometry=Tiles(_overpasses),
         layers=_LAYERS,
+        platforms=MODIS_PLATFORMS,
+    ),
+    Product(
+        name="MCD19A2CMG",
+        pattern=name_pattern("(?P<platform>MCD)19A2CMG", "globe"),
+        parse=parse_name,
+        open=Hdf4File,
+        geometry=Globe("D", (3600, 7200)),
+        layers={"AOD_055": Layer(AOD, AOD_ATTRS, screened("AOD_055", PRESCREENED, packed=True))},
         platforms=MODIS_PLATFORMS,
     ),
 )

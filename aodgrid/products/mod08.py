@@ -4,38 +4,24 @@ They are made from screened retrievals and carry no flags. Layers with a band fo
 second, and go by Earth Engine's names, which end in ``_550``.
 """
 
-import calendar
-import re
-import time
-
 from aodgrid.core.aliases import AOD, COMBINED, DEEP_BLUE, LEVEL_3_DARK_TARGET, LEVEL_3_LAND, alias
 from aodgrid.core.attributes import AOD_ATTRS
 from aodgrid.products.geometries.globes import Globe
 from aodgrid.products.hdf4.file import Hdf4File
-from aodgrid.products.nasa import MODIS_PLATFORMS, name_pattern, parse_name
-from aodgrid.products.record import DAY_SECONDS, Granule, Layer, Product, screened
-
-_SCREENS = {"recommended": None, "all": None}
-
-
-def _parse_month(product: str, match: re.Match[str], path: str) -> Granule:
-    granule = parse_name(product, match, path)
-    year, month, day = time.gmtime(granule.start)[:3]
-    if day != 1:
-        raise ValueError("a monthly file is named for the first day of its month")
-    return granule._replace(end=granule.start + calendar.monthrange(year, month)[1] * DAY_SECONDS - 1)
+from aodgrid.products.nasa import MODIS_PLATFORMS, name_pattern, parse_month, parse_name
+from aodgrid.products.record import PRESCREENED, Layer, Product, screened
 
 
 def _layers(statistic: str) -> dict[str, Layer]:
     def aod(stem: str, band: int | None = None) -> Layer:
-        return Layer(AOD, AOD_ATTRS, screened(stem + statistic, _SCREENS, band=band, packed=True))
+        return Layer(AOD, AOD_ATTRS, screened(stem + statistic, PRESCREENED, band=band, packed=True))
 
     fine = f"Aerosol_Optical_Depth_Small_Ocean{statistic}"
     fine_attrs = {"long_name": "fine-mode aerosol optical depth at 550 nm over ocean", "units": "1"}
     return {
         **{alias(stem): aod(stem) for stem in (COMBINED, LEVEL_3_DARK_TARGET, DEEP_BLUE)},
         f"{LEVEL_3_LAND}{statistic}_550": aod(LEVEL_3_LAND, 1),
-        f"{fine}_550": Layer(f"{fine}_550", fine_attrs, screened(fine, _SCREENS, band=1, packed=True)),
+        f"{fine}_550": Layer(f"{fine}_550", fine_attrs, screened(fine, PRESCREENED, band=1, packed=True)),
     }
 
 
@@ -51,6 +37,6 @@ PRODUCTS = tuple(
     )
     for kind, step, statistic, parse in (
         ("D3", "D", "_Mean", parse_name),
-        ("M3", "MS", "_Mean_Mean", _parse_month),
+        ("M3", "MS", "_Mean_Mean", parse_month),
     )
 )

@@ -2,8 +2,9 @@
 
 import calendar
 import re
+import time
 from collections.abc import Iterable
-from datetime import date
+from datetime import date, datetime
 from functools import cache
 
 import numpy as np
@@ -31,11 +32,14 @@ _YEAR_1993 = np.datetime64("1993", "s").astype(float)
 _SIDES = ("WEST", "SOUTH", "EAST", "NORTH")
 
 
-def name_pattern(short_name: str, place: str, suffix: str = "hdf") -> re.Pattern[str]:
+def name_pattern(
+    short_name: str, place: str, suffix: str = "hdf", *, collection: str = r"\d{3}", subsets: bool = True
+) -> re.Pattern[str]:
     """The names of a product. Near-real-time files have no production stamp, and subsets add a field."""
+    extra = "[. ].*" if subsets else r"\.(?i:nrt)"
     return re.compile(
-        rf"{short_name}(?:N|_NRT)?\.A(?P<day>\d{{7}}){_PLACES[place]}\.(?P<collection>\d{{3}})"
-        rf"(?:\.(?P<made>\d{{13}}))?(?P<extra>[. ].*)?\.(?i:{suffix})"
+        rf"{short_name}(?:N|_NRT)?\.A(?P<day>\d{{7}}){_PLACES[place]}\.(?P<collection>{collection})"
+        rf"(?:\.(?P<made>\d{{13}}))?(?P<extra>{extra})?\.(?i:{suffix})"
     )
 
 
@@ -56,6 +60,11 @@ def moment(day: str, clock: str) -> int:
     return day_start(day) + 3600 * hour + 60 * minute
 
 
+def stamp_seconds(stamp: str) -> int:
+    """Seconds from 1970 to ``YYYYMMDDTHHMMSS`` in UTC."""
+    return int(datetime.fromisoformat(f"{stamp}+00:00").timestamp())
+
+
 def parse_name(product: str, match: re.Match[str], path: str) -> Granule:
     """A granule from a name that fits `name_pattern`. Swaths never cross midnight."""
     fields, tile = match.groupdict(), None
@@ -71,15 +80,28 @@ def parse_name(product: str, match: re.Match[str], path: str) -> Granule:
     platform, collection = _PLATFORMS[fields["platform"]], fields["collection"]
     standard = "NRT" not in match.string.upper() and "N.A" not in match.string
     # A subset ranks below the whole granule, and the path settles a tie the same way every time.
-    rank = standard, fields["made"] or "", not fields["extra"], path
-    return Granule(
-        start, end, product, platform, collection, tile, (start, tile, platform, collection), rank, path
-    )
+    rank = standard, collection, fields["made"] or "", not fields["extra"], path
+    identity = start, tile, platform, collection
+    return Granule(start, end, product, platform, collection, tile, identity, rank, path, not standard)
+
+
+def parse_month(product: str, match: re.Match[str], path: str) -> Granule:
+    """A monthly map from a name that fits `name_pattern`."""
+    granule = parse_name(product, match, path)
+    year, month, day = time.gmtime(granule.start)[:3]
+    if day != 1:
+        raise ValueError("a monthly file is named for the first day of its month")
+    return granule._replace(end=granule.start + calendar.monthrange(year, month)[1] * DAY_SECONDS - 1)
+
+
+def family(product: str) -> str:
+    """A product's name, without the collection that sets apart the record of another layout."""
+    return product.partition(".")[0]
 
 
 def short_names(product: str, platforms: Iterable[str]) -> list[str]:
     """The archive's names for a product such as MxD04_L2 from these platforms."""
-    return sorted({product.replace("MxD", "MYD" if name == "aqua" else "MOD") for name in platforms})
+    return sorted({family(product).replace("MxD", "MYD" if name == "aqua" else "MOD") for name in platforms})
 
 
 def scan_times(file: GranuleFile) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,10 +23,11 @@ _NOT_DATA = "METADATA"
 class NetcdfFile:
     """A `GranuleFile` in netCDF. A leading ``time`` of one step is dropped.
 
-    Groups are flattened. Datasets that share a name are each called ``<group>_<name>``, except in the root.
+    Groups are flattened. Datasets that share a name are each called ``<group>_<name>``, except in the root
+    and in the group that ``owners`` gives for that name.
     """
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, owners: Mapping[str, str] | None = None) -> None:
         import netCDF4
 
         self.path = path
@@ -45,7 +46,7 @@ class NetcdfFile:
                 groups += [child for name, child in group.groups.items() if name != _NOT_DATA]
             held = [(group.path, *pair) for group in groups for pair in group.variables.items()]
             numeric = [(group, name, item) for group, name, item in held if _is_numeric(item)]
-            names = flat_names([(group, name) for group, name, _ in numeric])
+            names = flat_names([(group, name) for group, name, _ in numeric], owners)
             self._variables: dict[str, netCDF4.Variable] = dict(
                 zip(names, (item for *_, item in numeric), strict=True)
             )
@@ -95,11 +96,14 @@ class NetcdfFile:
             self._file.close()
 
 
-def flat_names(places: list[tuple[str, str]]) -> list[str]:
+def flat_names(places: list[tuple[str, str]], owners: Mapping[str, str] | None = None) -> list[str]:
     """A name for each group's path and variable's name: the variable's own, unless another has it too."""
-    times = Counter(name for _, name in places)
+    times, owners = Counter(name for _, name in places), owners or {}
     return [
-        name if times[name] == 1 else f"{group}/{name}".strip("/").replace("/", "_") for group, name in places
+        name
+        if times[name] == 1 or owners.get(name) == group
+        else f"{group}/{name}".strip("/").replace("/", "_")
+        for group, name in places
     ]
 
 

@@ -42,6 +42,8 @@ class Granule(NamedTuple):
     identity: tuple[Hashable, ...]
     rank: tuple[Any, ...]
     path: str
+    # Such a file stands in until the standard one arrives, whatever the collection of either.
+    near_real_time: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class Screen:
 
 @dataclass(frozen=True)
 class Source:
-    """Where a layer's values come from. ``band`` indexes the first axis of a dataset with several."""
+    """Where a layer's values come from. ``band`` chooses one map of a dataset that has several."""
 
     dataset: str
     screen: Screen | None = None
@@ -106,6 +108,10 @@ class Geometry(ABC):
         """Whether each cell of a cube at this resolution, and in the product's step, is one pixel."""
         return False
 
+    def band_axis(self, file: GranuleFile, name: str) -> int:
+        """The axis of the bands in a dataset of three dimensions: 0, or 2 where the file has them last."""
+        return 0
+
     @abstractmethod
     def place(
         self, variables: dict[str, xr.Variable], file: GranuleFile, granule: Granule, lazy: Lazy
@@ -131,6 +137,10 @@ class Product:
     @property
     def default_layer(self) -> Layer:
         return next(iter(self.layers.values()))
+
+
+#: The rules of a product that its producer has screened, and that carries no flags.
+PRESCREENED: Mapping[str, Screen | None] = {"recommended": None, "all": None}
 
 
 def screened(dataset: str, screens: Mapping[str, Screen | None], **options: Any) -> dict[str, Source]:

@@ -4,13 +4,13 @@ import os
 
 from aodgrid.core.errors import AodgridError
 from aodgrid.core.files import StrPath
-from aodgrid.products import abi, land, maiac, mod04, mod08, tropomi, viirs
+from aodgrid.products import abi, jrr, land, maiac, mod04, mod04_c7, mod08, tropomi, viirs
 from aodgrid.products.record import Granule, Product
 from aodgrid.products.unread import refuse_unread
 
 PRODUCTS: dict[str, Product] = {
     product.name: product
-    for module in (mod04, maiac, mod08, land, viirs, tropomi, abi)
+    for module in (mod04, mod04_c7, maiac, mod08, land, viirs, jrr, tropomi, abi)
     for product in module.PRODUCTS
 }
 

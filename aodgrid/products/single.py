@@ -17,7 +17,7 @@ from aodgrid.core.errors import AodgridError
 from aodgrid.core.lazy import Unread
 from aodgrid.core.packing import Packing
 from aodgrid.core.types import Attrs
-from aodgrid.products.decoding import header_of, holds_codes, native, read_values
+from aodgrid.products.decoding import band_axis, header_of, holds_codes, native, read_stored, read_values
 from aodgrid.products.files import GranuleError, GranuleFile
 from aodgrid.products.geometries.placing import CLOCKS, sizes_of
 from aodgrid.products.hdf4.file import Hdf4File
@@ -26,6 +26,7 @@ from aodgrid.products.nasa import short_names
 from aodgrid.products.netcdf import NetcdfFile
 from aodgrid.products.record import Granule, Product, Source
 from aodgrid.products.registry import PRODUCTS, identify, is_granule
+from aodgrid.products.unread import refuse_unscreened
 
 _OWN_NAME = re.compile(r'LOCALGRANULEID\s[^"]{0,200}"([^"]+)"')
 
@@ -50,13 +51,17 @@ def open_granule(source: object, layer: str | Iterable[str] | None, qa: str) -> 
         ds = _dataset(file, *product.geometry.place(variables, file, granule, partial(_lazy, file, product)))
     platforms = granule.platform.split("+")
     name = short_names(product.name, platforms)[0]
-    return ds.assign_attrs(product=name, collection=granule.collection, platform=", ".join(platforms), qa=qa)
+    attrs = {"product": name, "collection": granule.collection, "platform": ", ".join(platforms), "qa": qa}
+    return ds.assign_attrs(
+        attrs | ({"near_real_time": "the whole granule"} if granule.near_real_time else {})
+    )
 
 
 def _identify(path: str) -> Granule:
     """The granule by its name or, if it was renamed, by the name in its metadata."""
     if is_granule(path):
         return identify(path)
+    refuse_unscreened(path)
     with closing(Hdf4File(path) if path.lower().endswith(".hdf") else NetcdfFile(path)) as file:
         attrs = file.attributes("CoreMetadata", "id", "product_name", "dataset_name")
     names = [
@@ -76,7 +81,7 @@ class _LastFile:
 
     @contextmanager
     def opened(self, path: str, product: Product) -> Iterator[GranuleFile]:
-        if product.open is not NetcdfFile or not Path(path).is_file():
+        if product.open is Hdf4File or not Path(path).is_file():
             with closing(product.open(path)) as file:
                 yield file
             return
@@ -131,16 +136,17 @@ def _lazy(
 
 def _variable(file: GranuleFile, product: Product, source: Source, attrs: Attrs | None = None) -> xr.Variable:
     header, sizes = header_of(file, source.dataset), sizes_of(file, source.dataset)
+    if (axis := band_axis(file, source, product)) is not None:
+        del sizes[axis]
     if holds_codes(source.dataset, header):
-        read: Callable[..., np.ndarray] = partial(_read_flag, name=source.dataset)
+        read: Callable[..., np.ndarray] = partial(_read_flag, source=source, product=product)
         return _lazy(file, product, read, sizes, header.dtype.newbyteorder("="), describe(header))
     read = partial(read_values, source=source, product=product)
-    sizes = sizes[source.band is not None :]
     return _lazy(file, product, read, sizes, Packing.dtype(header.dtype), attrs or describe(header))
 
 
-def _read_flag(file: GranuleFile, name: str) -> np.ndarray:
-    return native(file.read(name))
+def _read_flag(file: GranuleFile, source: Source, product: Product) -> np.ndarray:
+    return native(read_stored(file, source, product))
 
 
 def _dataset(

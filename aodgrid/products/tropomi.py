@@ -5,7 +5,6 @@ less than 0.8.
 """
 
 import re
-from datetime import datetime
 from functools import partial
 
 import numpy as np
@@ -14,27 +13,31 @@ from aodgrid.core.aliases import TROPOMI_NO2
 from aodgrid.products.decoding import header_of, packing_of
 from aodgrid.products.files import GranuleError, GranuleFile
 from aodgrid.products.geometries.swaths import Swath
+from aodgrid.products.nasa import stamp_seconds
 from aodgrid.products.netcdf import NetcdfFile
 from aodgrid.products.record import DAY_SECONDS, Granule, Layer, Product, Screen, Source, cf_rule
 
-_STREAMS = ("NRTI", "OFFL", "RPRO")
+# From worst to best. PAL is a reprocessing that stood in until the official one, RPRO.
+_STREAMS = ("NRTI", "OFFL", "PAL_", "RPRO")
 _YEAR_2010 = 1262304000
 # Noise makes many columns negative, and they belong in a mean. Those below this, in mol m-2, are outliers.
 _LEAST_COLUMN = -0.001
 
 
-def _seconds(stamp: str) -> int:
-    return int(datetime.fromisoformat(f"{stamp}+00:00").timestamp())
-
-
 def _parse_name(product: str, match: re.Match[str], path: str) -> Granule:
-    start, end = _seconds(match["start"]), _seconds(match["end"])
+    start, end = stamp_seconds(match["start"]), stamp_seconds(match["end"])
     if not _YEAR_2010 < start <= end <= start + DAY_SECONDS:
         raise ValueError("it does not span an orbit")
+    stream, collection = match["stream"], match["collection"]
+    if (stream, match["processor"]) == ("PAL_", "020301"):
+        # This one record is named 01 until mid-2021 and 02 after, and its processor is collection 02's.
+        collection = "02"
     # Reprocessing makes a new collection, so the orbit alone says which files hold the same observations.
-    version = _STREAMS.index(match["stream"]), match["collection"], match["processor"], match["made"]
+    version = _STREAMS.index(stream), collection, match["processor"], match["made"]
     rank = *version, not match["extra"], path
-    return Granule(start, end, product, "s5p", match["collection"], None, (match["orbit"],), rank, path)
+    return Granule(
+        start, end, product, "s5p", collection, None, (match["orbit"],), rank, path, stream == "NRTI"
+    )
 
 
 def _scan_times(file: GranuleFile) -> np.ndarray:

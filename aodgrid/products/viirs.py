@@ -1,41 +1,51 @@
-"""VIIRS Deep Blue aerosol swaths (AERDB_L2) at 6 km, the successor to MODIS.
+"""NASA's VIIRS aerosol products, the successors to MODIS.
 
-Quality is 1 (poor), 2 (moderate) or 3 (good), in one flag for land and one for ocean. The best estimate holds
-the retrievals of quality 2 or more, with one value for a coastal pixel that has both.
+Deep Blue (AERDB_L2) and Dark Target (AERDT_L2) are swaths at 6 km. Deep Blue's daily and monthly maps at one
+degree (AERDB_D3, AERDB_M3) average its best estimates, and carry no flags.
 """
 
-import numpy as np
+from functools import partial
 
 from aodgrid.core.aliases import AOD, VIIRS_DEEP_BLUE, alias
 from aodgrid.core.attributes import AOD_ATTRS
+from aodgrid.products.algorithms import dark_target_layers, deep_blue_layers
+from aodgrid.products.coverage import RowTimes
+from aodgrid.products.geometries.globes import Globe
 from aodgrid.products.geometries.swaths import Swath
-from aodgrid.products.nasa import name_pattern, parse_name, scan_times
+from aodgrid.products.nasa import name_pattern, parse_month, parse_name, scan_times
 from aodgrid.products.netcdf import NetcdfFile
-from aodgrid.products.record import Layer, Product, Screen, Source, cf_rule
+from aodgrid.products.record import PRESCREENED, Layer, Product, cf_rule, screened
 
-_BEST = f"{VIIRS_DEEP_BLUE}_Best_Estimate"
-_FLAGS = ("Aerosol_Optical_Thickness_QA_Flag_Land", "Aerosol_Optical_Thickness_QA_Flag_Ocean")
+VIIRS_PLATFORMS = ("snpp", "noaa20", "noaa21")
 
-
-def _good(land: np.ndarray, ocean: np.ndarray) -> np.ndarray:
-    return (land == 3) | (ocean == 3)
-
-
-_SOURCES = {
-    "recommended": Source(_BEST),
-    "best": Source(_BEST, Screen(_FLAGS, _good)),
-    "all": Source(VIIRS_DEEP_BLUE),
-}
+_PLATFORM = "(?P<platform>SNPP|NOAA2[01])"
+_MEAN = f"{VIIRS_DEEP_BLUE}_Mean"
+_product = partial(Product, open=NetcdfFile, platforms=VIIRS_PLATFORMS, unpacking=cf_rule)
 
 PRODUCTS = (
-    Product(
+    _product(
         name="AERDB_L2_VIIRS",
-        pattern=name_pattern("AERDB_L2_VIIRS_(?P<platform>SNPP|NOAA2[01])", "swath", "nc4?"),
+        pattern=name_pattern(f"AERDB_L2_VIIRS_{_PLATFORM}", "swath", "nc4?"),
         parse=parse_name,
-        open=NetcdfFile,
         geometry=Swath("Longitude", "Latitude", 0.06, times=scan_times),
-        layers={alias(_BEST): Layer(AOD, AOD_ATTRS, _SOURCES)},
-        platforms=("snpp", "noaa20", "noaa21"),
-        unpacking=cf_rule,
+        layers=deep_blue_layers(),
+    ),
+    _product(
+        name="AERDT_L2_VIIRS",
+        pattern=name_pattern(f"AERDT_L2_VIIRS_{_PLATFORM}", "swath", "nc4?"),
+        parse=parse_name,
+        geometry=Swath("longitude", "latitude", 0.06, times=RowTimes("latitude")),
+        layers=dark_target_layers("Land_Sea_Flag"),
+    ),
+    *(
+        _product(
+            name=f"AERDB_{kind}_VIIRS",
+            # A subset is no longer a global map. It needs no screening, and so opens as any other grid.
+            pattern=name_pattern(f"AERDB_{kind}_VIIRS_{_PLATFORM}", "globe", "nc", subsets=False),
+            parse=parse,
+            geometry=Globe(step, axes=("Latitude_1D", "Longitude_1D")),
+            layers={alias(_MEAN): Layer(AOD, AOD_ATTRS, screened(_MEAN, PRESCREENED))},
+        )
+        for kind, step, parse in (("D3", "D", parse_name), ("M3", "MS", parse_month))
     ),
 )

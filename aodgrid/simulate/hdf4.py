@@ -31,10 +31,17 @@ def pack(values: np.ndarray, keep: np.ndarray, fill: int, scale: float = 0.001) 
     return np.where(keep, np.rint(values / scale), fill).astype(np.int16)
 
 
-def modis_name(product: str, time: pd.Timestamp, place: str = "", collection: str = "061") -> str:
-    """A granule's file name. ``place`` is a swath's time of day or a tile."""
-    produced = f"{time + pd.Timedelta(days=1):%Y%j%H%M%S}"
-    return ".".join(filter(None, (product, f"A{time:%Y%j}", place, collection, produced, "hdf")))
+def modis_name(
+    product: str,
+    time: pd.Timestamp,
+    place: str = "",
+    collection: str = "061",
+    suffix: str = "hdf",
+    near_real_time: bool = False,
+) -> str:
+    """A granule's file name at NASA. ``place`` is a swath's time of day or a tile."""
+    produced = "nrt" if near_real_time else f"{time + pd.Timedelta(days=1):%Y%j%H%M%S}"
+    return ".".join(filter(None, (product, f"A{time:%Y%j}", place, collection, produced, suffix)))
 
 
 def odl(**objects: object) -> str:

@@ -1,4 +1,4 @@
-"""Simulated swaths in the netCDF-4 layouts of VIIRS Deep Blue and Sentinel-5P."""
+"""Simulated swaths in netCDF-4: VIIRS, MODIS Collection 7 and Sentinel-5P."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -12,11 +12,20 @@ from aodgrid.core.files import StrPath
 from aodgrid.core.grid import Box
 from aodgrid.core.types import Attrs, TimeLike
 from aodgrid.products import tropomi
+from aodgrid.simulate import layouts
 from aodgrid.simulate.field import SimulatedField, cloudiness, retrieved
 from aodgrid.simulate.hdf4 import NOTICE, modis_name
-from aodgrid.simulate.orbit import RADIUS_KM, ground_points, look_angles, overpasses, tai93
+from aodgrid.simulate.orbit import RADIUS_KM, ground_points, look_angles, overpasses
+from aodgrid.simulate.scenes import Scanner, Scene, scenes
 
-_VIIRS_AOD = "Aerosol_Optical_Thickness_550_Land_Ocean"
+_RETRIEVALS, _M_BANDS = Scanner((404, 400), 6, 2, 56, 829, 360), Scanner((768, 3200), 0.742, 16, 56, 829, 85)
+# Each product's pixels, layout and usual collection.
+_VIIRS = {
+    "AERDB_L2": (_RETRIEVALS, layouts.deep_blue, "002"),
+    "AERDT_L2": (_RETRIEVALS, layouts.dark_target, "021"),
+    "JRR-AOD": (_M_BANDS, layouts.noaa, "v3r2"),
+}
+_NOAA_NAMES = {"snpp": "npp", "noaa20": "j01", "noaa21": "n21"}
 _S5P_FILL = np.float32(9.96921e36)
 _S5P_DIMS = ("time", "scanline", "ground_pixel")
 # What an AOD of one is turned into, in each product's units, and what is added to that.
@@ -32,33 +41,53 @@ _S5P_LEVELS = {
 _ORBIT_SECONDS = 6089
 
 
-def write_viirs(folder: StrPath, *, region: Box, times: Iterable[TimeLike], seed: int = 0) -> list[Path]:
-    """Write one simulated Suomi NPP overpass of ``region`` for each of ``times``."""
-    field, rng, dims = SimulatedField(region, seed), np.random.default_rng(seed), ("Idx_Atrack", "Idx_Xtrack")
-    along = 6 * (np.arange(404)[:, None] - 202) / RADIUS_KM
-    paths = []
-    for start, centre in overpasses(region, times, 13.5, 6, rng):
-        lon, lat = ground_points(centre, 348, along, look_angles(400, 56, 829)[0])
-        quality = 3 - np.digitize(cloudiness(rng, lat.shape, 20), [0.6, 0.75, 0.9])
-        aod = retrieved(rng, field(lon, lat, start)).clip(0, 5).astype("f4")
-        arrays = {
-            "Longitude": lon,
-            "Latitude": lat,
-            "Scan_Start_Time": tai93(start, 360, lat.shape),
-            _VIIRS_AOD: np.where(quality >= 1, aod, -999),
-            f"{_VIIRS_AOD}_Best_Estimate": np.where(quality >= 2, aod, -999),
-            "Aerosol_Optical_Thickness_QA_Flag_Land": quality.astype("i4"),
-            "Aerosol_Optical_Thickness_QA_Flag_Ocean": np.zeros(lat.shape, "i4"),
-        }
-        variables = {
-            name: (dims, values, {"_FillValue": values.dtype.type(0 if "Flag" in name else -999)})
-            for name, values in arrays.items()
-        }
-        path = Path(folder, modis_name("AERDB_L2_VIIRS_SNPP", start, f"{start:%H%M}", "002")).with_suffix(
-            ".nc"
-        )
-        paths.append(_write(path, {"/": variables}, {"product_name": path.name}))
+def write_viirs(
+    folder: StrPath,
+    *,
+    region: Box,
+    times: Iterable[TimeLike],
+    seed: int = 0,
+    product: str = "AERDB_L2",
+    platform: str = "snpp",
+    collection: str | None = None,
+    near_real_time: bool = False,
+) -> list[Path]:
+    """Write one simulated VIIRS overpass of ``region`` for each of ``times``.
+
+    ``product`` is AERDB_L2, AERDT_L2 or JRR-AOD, and ``platform`` is snpp, noaa20 or noaa21. ``collection``
+    is spelled as in the file's name. JRR-AOD has one stream, so ``near_real_time`` does not change its names.
+    """
+    product, platform = choose("product", product, _VIIRS), choose("platform", platform, _NOAA_NAMES)
+    scanner, layout, usual = _VIIRS[product]
+    collection, paths = collection or usual, []
+    for scene in scenes(scanner, region, times, seed):
+        if product == "JRR-AOD":
+            # A granule's last scan starts before the next granule does.
+            ends = scene.start, scene.end - pd.Timedelta(seconds=1), scene.end + pd.Timedelta(hours=1)
+            stamps = "s{:%Y%m%d%H%M%S}0_e{:%Y%m%d%H%M%S}0_c{:%Y%m%d%H%M%S}0".format(*ends)
+            name = f"{product}_{collection}_{_NOAA_NAMES[platform]}_{stamps}.nc"
+        else:
+            short_name, clock = f"{product}_VIIRS_{platform.upper()}", f"{scene.start:%H%M}"
+            name = modis_name(short_name, scene.start, clock, collection, "nc", near_real_time)
+        paths.append(_write_scene(Path(folder, name), scene, layout(scene, collection)))
     return paths
+
+
+def write_collection_7(
+    folder: StrPath, *, region: Box, times: Iterable[TimeLike], seed: int = 0, product: str = "MOD04_L2"
+) -> list[Path]:
+    """Write one simulated MODIS overpass of ``region`` for each of ``times``, as MOD04_L2 or MYD04_L2."""
+    product = choose("product", product, ("MOD04_L2", "MYD04_L2"))
+    scanner = Scanner((203, 135), 10, 1, 55, 705, 300, 10.5 if product.startswith("MOD") else 13.5)
+    paths = []
+    for scene in scenes(scanner, region, times, seed):
+        name = modis_name(product, scene.start, f"{scene.start:%H%M}", "007", "nc")
+        paths.append(_write_scene(Path(folder, name), scene, layouts.collection_7(scene, "007")))
+    return paths
+
+
+def _write_scene(path: Path, scene: Scene, groups: layouts.Groups) -> Path:
+    return write_netcdf(path, groups, {"product_name": path.name, **layouts.coverage(scene)})
 
 
 def write_tropomi(
@@ -105,7 +134,7 @@ def write_tropomi(
         }
         name = _tropomi_name(product.name, start)
         groups = {"/PRODUCT": main, "/PRODUCT/SUPPORT_DATA/GEOLOCATIONS": corners}
-        paths.append(_write(Path(folder, f"{name}.nc"), groups, {"id": name}))
+        paths.append(write_netcdf(Path(folder, f"{name}.nc"), groups, {"id": name}))
     return paths
 
 
@@ -124,7 +153,8 @@ def _tropomi_name(product: str, start: pd.Timestamp) -> str:
     return f"S5P_NRTI_{product.removeprefix('S5P_'):_<10}_{first}_{last}_{orbit:05}_03_020400_{made}"
 
 
-def _write(path: Path, groups: Mapping[str, Mapping[str, tuple]], attrs: Attrs) -> Path:
+def write_netcdf(path: Path, groups: Mapping[str, Mapping[str, tuple]], attrs: Attrs) -> Path:
+    """Write the stored values of each group's datasets, deflated, and mark the file as simulated."""
     path.parent.mkdir(parents=True, exist_ok=True)
     xr.Dataset(attrs={**attrs, "simulated": NOTICE}).to_netcdf(path, engine="netcdf4")
     for group, variables in groups.items():

@@ -35,17 +35,23 @@ def ground_points(
 
 
 def overpasses(
-    region: Box, times: Iterable[TimeLike], local_hour: float, minutes: int, rng: np.random.Generator
+    region: Box,
+    times: Iterable[TimeLike],
+    local_hour: float,
+    minutes: float,
+    rng: np.random.Generator,
+    length: float = _COVERED,
 ) -> Iterator[tuple[pd.Timestamp, tuple[float, float]]]:
     """The start and centre of each granule, ``minutes`` long, that it takes to cover ``region`` each time.
 
-    A time at midnight stands for its day, and gets the hour at which the satellite passes.
+    A time at midnight stands for its day, and gets the hour at which the satellite passes. ``length`` is
+    the latitude that a short granule covers, in degrees.
     """
     west, south, east, north = region
     width, height = (east - west) % 360 or 360, north - south
     widest = math.cos(math.radians(min(max(0, south), north)))
-    columns, rows = math.ceil(width * widest / _COVERED), math.ceil(height / _COVERED)
-    latest = 1440 - minutes * rows * columns
+    columns, rows = math.ceil(width * widest / _COVERED), math.ceil(height / min(length, _COVERED))
+    latest, step = 1440 - minutes * rows * columns, pd.Timedelta(seconds=round(60 * minutes))
     for time in map(pd.Timestamp, times):
         if time == time.normalize():
             time += pd.Timedelta(
@@ -54,7 +60,7 @@ def overpasses(
         shift = rng.uniform(-1, 1) / widest
         for index, (column, row) in enumerate(np.ndindex(columns, rows)):
             centre = west + width * (column + 0.5) / columns + shift, north - height * (row + 0.5) / rows
-            yield time.floor(f"{minutes}min") + pd.Timedelta(minutes=minutes * index), centre
+            yield time.floor(f"{step.seconds}s") + step * index, centre
 
 
 def tai93(start: pd.Timestamp, duration: float, shape: tuple[int, ...]) -> np.ndarray:

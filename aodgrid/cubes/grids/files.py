@@ -17,7 +17,7 @@ from aodgrid.cubes.grids.geos import as_run, latest_revisions, with_total_aod
 from aodgrid.cubes.grids.geotiff import NOTE, read_geotiff
 from aodgrid.cubes.grids.netcdf import read_netcdf
 from aodgrid.cubes.store.reading import open_guarded
-from aodgrid.products.unread import refuse_unread
+from aodgrid.products.unread import refuse_unread, refuse_unscreened
 
 
 def read_files(paths: list[str], layers: Collection[str]) -> dict[str, xr.Dataset]:
@@ -38,9 +38,11 @@ def read_files(paths: list[str], layers: Collection[str]) -> dict[str, xr.Datase
 
 
 def _contents(path: str, layers: Collection[str]) -> Iterator[tuple[str, xr.Dataset]]:
+    refuse_unscreened(path)
     kind = container(path)
     if kind == "zip" and not path.lower().endswith(".xlsx"):
         for member in zip_members(path):
+            refuse_unscreened(f"{path}/{member}")
             read = partial(_member, member=member, layers=layers)
             yield f"{path}/{member}", open_guarded(path, read)
     elif kind == "tiff" or (kind in (None, "page") and path.lower().endswith(GEOTIFF_SUFFIXES)):

@@ -20,7 +20,7 @@ from aodgrid.core.variables import flags_have_no_mean
 from aodgrid.cubes.mosaics.extent import Request, sample
 from aodgrid.cubes.mosaics.gridders import gridder_of
 from aodgrid.cubes.mosaics.recipe import Recipe
-from aodgrid.cubes.mosaics.selection import day_of, seconds, select, wanted
+from aodgrid.cubes.mosaics.selection import collection_of, day_of, near_real_time, seconds, select, wanted
 from aodgrid.products.geometries.tiles import Tile, listed
 from aodgrid.products.layers import choose_variables
 from aodgrid.products.nasa import AQUA_FIRST_DAY, BOTH, short_names
@@ -85,13 +85,17 @@ class Plan:
         used = self.platforms()
         attrs = {
             "product": ", ".join(short_names(self.recipe.product_name, used)),
-            "collection": self.granules[0].collection,
+            "collection": collection_of(self.granules),
             "platform": ", ".join(used),
             "platform_periods": "; ".join(
                 f"{name} {first} to {last}" for name, (first, last) in used.items()
             ),
         }
-        return attrs | ({"absent_tiles": listed(self.absent_tiles, 648)} if self.absent_tiles else {})
+        notes = {
+            "near_real_time": near_real_time(self.granules),
+            "absent_tiles": listed(self.absent_tiles, 648),
+        }
+        return attrs | {name: note for name, note in notes.items() if note}
 
 
 def plan_mosaic(

@@ -1,7 +1,8 @@
 """Which of the given granules go into a cube, decided by their names."""
 
+import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from operator import attrgetter
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pandas as pd
 from aodgrid.core.errors import AodgridError, choose
 from aodgrid.core.periods import parse_period
 from aodgrid.core.types import PeriodLike
+from aodgrid.products.nasa import BOTH, family
 from aodgrid.products.record import Granule
 from aodgrid.products.registry import PRODUCTS, identify
 
@@ -30,7 +32,10 @@ def wanted(
     granules = [identify(path) for path in paths]
     if not granules:
         raise AodgridError("No granules were given. Give a folder, a glob or a list of files.")
-    _require_one(granules, "product")
+    _require_one(granules, "product", lambda granule: family(granule.product))
+    if len({granule.product for granule in granules}) > 1:
+        # Collections of different layouts, which not even a near-real-time file can bridge.
+        _require_one(granules, "collection", attrgetter("collection"))
     if period is not None:
         granules = _within(granules, period)
     if platform is not None:
@@ -39,19 +44,47 @@ def wanted(
 
 
 def select(granules: list[Granule]) -> list[Granule]:
-    """Each observation once, in order of time. They must be of one collection."""
-    granules = sorted(_best_versions(granules), key=attrgetter("start", "identity"))
-    _require_one(granules, "collection")
+    """Each observation once, in order of time.
+
+    Standard granules must be of one collection. Near-real-time ones, of any, stand in where those are absent.
+    """
+    granules = sorted(
+        _without_superseded_stand_ins(_best_versions(granules)), key=attrgetter("start", "identity")
+    )
+    _require_one(
+        [each for each in granules if not each.near_real_time], "collection", attrgetter("collection")
+    )
     return granules
 
 
-def _require_one(granules: Sequence[Granule], field: str) -> None:
-    examples = {getattr(granule, field): granule.path for granule in granules}
-    if len(examples) > 1:
-        found = " and ".join(f"{value} ({Path(path).name})" for value, path in sorted(examples.items()))
+def collection_of(granules: Sequence[Granule]) -> str:
+    """The collection of the standard granules that `select` gave or, without any, that of the latest."""
+    return next((each for each in granules if not each.near_real_time), granules[-1]).collection
+
+
+def near_real_time(granules: Sequence[Granule]) -> str:
+    """Which of the granules that `select` gave are near-real-time, in words, or nothing if none is."""
+    runs = defaultdict(list)
+    for granule in granules:
+        if granule.near_real_time:
+            runs[granule.platform, granule.collection].append(granule)
+    return "; ".join(
+        f"{platform} {day_of(run[0].start)} to {day_of(run[-1].end)}, "
+        f"{len(run):,} granule{'s' * (len(run) > 1)} of collection {collection}"
+        for (platform, collection), run in runs.items()
+    )
+
+
+def _require_one(granules: Sequence[Granule], field: str, value_of: Callable[[Granule], str]) -> None:
+    paths = {value_of(granule): granule.path for granule in granules}
+    if len(paths) > 1:
+        examples = {value: Path(path).name for value, path in sorted(paths.items())}
+        found, last = " and ".join(f"{value} ({name})" for value, name in examples.items()), max(examples)
+        # A collection's digits also occur in dates, so its separators belong in the glob.
+        part = re.search(rf"[._]{re.escape(last)}[._]", examples[last])
         raise AodgridError(
             f"The files mix {field}s: {found}. They are not comparable, so open one {field} "
-            f"at a time, for example with the glob '*{max(examples).replace('x', '?')}*'."
+            f"at a time, for example with the glob '*{part[0] if part else last.replace('x', '?')}*'."
         )
 
 
@@ -68,7 +101,13 @@ def _within(granules: list[Granule], period: PeriodLike) -> list[Granule]:
 
 
 def _from_platform(granules: list[Granule], platform: str) -> list[Granule]:
-    platform = choose("platform", platform, PRODUCTS[granules[0].product].platforms)
+    product = PRODUCTS[granules[0].product]
+    platform = choose("platform", platform, product.platforms)
+    if granules[0].platform == BOTH and not product.geometry.is_stacked:
+        raise AodgridError(
+            f"platform={platform!r} cannot apply: each map of {product.name} is a mean of Terra and Aqua. "
+            "Leave it out, or use the tiles, MCD19A2."
+        )
     chosen = [granule for granule in granules if platform in granule.platform]
     if not chosen:
         held = " and ".join(sorted({granule.platform for granule in granules}))
@@ -84,3 +123,12 @@ def _best_versions(granules: list[Granule]) -> list[Granule]:
         if not any(other.start <= middle <= other.end for other in better):
             better.append(granule)
     return [granule for kept in versions.values() for granule in kept]
+
+
+def _without_superseded_stand_ins(granules: list[Granule]) -> list[Granule]:
+    """Leave out each near-real-time granule that has a better version in another collection."""
+    if not any(granule.near_real_time for granule in granules):
+        return granules
+    place = attrgetter("start", "tile", "platform")
+    best = {place(granule): granule for granule in sorted(granules, key=attrgetter("rank"))}
+    return [granule for granule in granules if not granule.near_real_time or best[place(granule)] is granule]

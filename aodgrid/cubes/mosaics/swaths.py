@@ -1,6 +1,7 @@
 """One swath's sums on the grid."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -37,7 +38,7 @@ def swath_patches(
     if misses(reach, window, resolution):
         return []
     places = _Places(
-        read_longitudes(file, swath.lon, lat), lat, _own_corners(file, swath, lat, recipe), swath.nominal
+        read_longitudes(file, swath.lon, lat), lat, _own_corners(file, swath, lat, recipe), swath
     )
     wanted = lat == lat
     if swath.times is not None and not step[0] <= granule.start <= granule.end < step[1]:
@@ -59,16 +60,27 @@ class _Places:
     lon: np.ndarray
     lat: np.ndarray
     corners: tuple[np.ndarray, np.ndarray] | None
-    nominal: float
+    swath: Swath
 
     def centres(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.lon.ravel()[pixels].astype(float), self.lat.ravel()[pixels].astype(float)
 
     def footprints(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if self.corners is None:
-            return swath_corners(self.lon, self.lat, pixels, self.nominal)
-        lon, lat = (axis.reshape(-1, 4).take(pixels, axis=0).astype(float) for axis in self.corners)
-        return lon, lat
+        if self.corners is not None:
+            lon, lat = (axis.reshape(-1, 4).take(pixels, axis=0).astype(float) for axis in self.corners)
+            return lon, lat
+        (n_rows, width), scan_rows = self.lat.shape, self.swath.scan_rows
+        # A subset that is not whole scans does not say where they start.
+        if scan_rows is None or n_rows % scan_rows:
+            return swath_corners(self.lon, self.lat, pixels, self.swath.nominal)
+        lon, lat = self._scans_apart
+        return swath_corners(lon, lat, pixels + pixels // (scan_rows * width) * width, self.swath.nominal)
+
+    @cached_property
+    def _scans_apart(self) -> tuple[np.ndarray, np.ndarray]:
+        """The centres with an empty row after each scan, so that corners come from the pixel's own scan."""
+        ends = np.arange(0, len(self.lat), self.swath.scan_rows)[1:]
+        return np.insert(self.lon, ends, np.nan, axis=0), np.insert(self.lat, ends, np.nan, axis=0)
 
 
 def _own_corners(

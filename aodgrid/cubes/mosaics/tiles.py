@@ -80,7 +80,7 @@ class _Tile:
         require_place(file, granule.tile)
         self.tile, self._screen = granule.tile, source.screen
         self._packing = packing_of(file, source, recipe.product.unpacking).numbers
-        stored = read_stored(file, source)
+        stored = read_stored(file, source, recipe.product)
         side = stored.shape[-1]
         self.pixels = side if recipe.target_grid.resolution else recipe.target_grid.block[0]
         require_shape(file, source.dataset, stored.shape[-2:], (side, side))

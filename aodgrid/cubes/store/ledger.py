@@ -15,6 +15,8 @@ from shapely.geometry.base import BaseGeometry
 from aodgrid.core.errors import AodgridError
 from aodgrid.core.files import LEDGER
 from aodgrid.cubes.mosaics.plan import Plan
+from aodgrid.cubes.mosaics.selection import collection_of
+from aodgrid.products.registry import identify
 
 FORMAT = 1
 # A Zarr group without arrays, so that readers pass over it.
@@ -132,7 +134,7 @@ def settings_of(plan: Plan, outline: BaseGeometry | None, qa: str) -> dict[str, 
             region = f"outline {hashlib.sha256(text.encode()).hexdigest()[:12]} within {region}"
     return {
         "product": recipe.product_name,
-        "collection": plan.granules[0].collection,
+        "collection": collection_of(plan.granules),
         "region": region,
         "resolution": recipe.target_grid.resolution,
         "freq": recipe.freq,
@@ -141,6 +143,13 @@ def settings_of(plan: Plan, outline: BaseGeometry | None, qa: str) -> dict[str, 
         "platform": recipe.platform,
         "gridding": recipe.gridding,
     }
+
+
+def binding(settings: dict[str, object], entries: dict[str, Entry]) -> dict[str, object]:
+    """The settings that must be the store's. Only a standard granule binds a store to its collection."""
+    if any(not identify(path).near_real_time for entry in entries.values() for path in entry.sources):
+        return settings
+    return {name: value for name, value in settings.items() if name != "collection"}
 
 
 def require_same(store: Path, header: StoreHeader | None, settings: dict[str, object]) -> None:

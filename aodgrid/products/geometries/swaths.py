@@ -8,7 +8,8 @@ import numpy as np
 import xarray as xr
 
 from aodgrid.core.grid import AXIS_ATTRS
-from aodgrid.products.decoding import require_shape, shape_of
+from aodgrid.products.coverage import RowTimes
+from aodgrid.products.decoding import header_of, require_shape, shape_of
 from aodgrid.products.files import GranuleFile
 from aodgrid.products.geometries.placing import CLOCKS, sizes_of
 from aodgrid.products.record import Geometry, Granule, Lazy, Placed
@@ -24,6 +25,11 @@ class Swath(Geometry):
     corners: tuple[str, str] | None = None
     # The time of each row, in seconds since 1970 in UTC.
     times: Callable[[GranuleFile], np.ndarray] | None = None
+    # The rows of one scan, where scans overlap so far that a pixel's neighbours must be those of its own.
+    scan_rows: int | None = None
+
+    def band_axis(self, file: GranuleFile, name: str) -> int:
+        return 2 * (header_of(file, name).dims[:2] == header_of(file, self.lat).dims)
 
     def place(
         self, variables: dict[str, xr.Variable], file: GranuleFile, granule: Granule, lazy: Lazy
@@ -32,7 +38,11 @@ class Swath(Geometry):
         for axis, name in enumerate(("lon", "lat")):
             attrs = {key: value for key, value in AXIS_ATTRS[name].items() if key != "axis"}
             coords[name] = lazy(partial(_read_position, swath=self, axis=axis), sizes, "f4", attrs)
-        if self.times is not None and set(CLOCKS) & set(file.names):
+        # A subset may have lost its clock, and still opens.
+        dated = (
+            self.times.are_stated(file) if isinstance(self.times, RowTimes) else set(CLOCKS) & set(file.names)
+        )
+        if self.times is not None and dated:
             attrs = {"standard_name": "time", "long_name": "start of the scan, in UTC"}
             coords["time"] = lazy(partial(_read_times, times=self.times), sizes[:1], "M8[ns]", attrs)
         return variables, coords

@@ -15,6 +15,7 @@ from aodgrid.products.tables.numbers import packing_of
 from aodgrid.products.tables.records import Records
 from aodgrid.products.tables.sites import is_label
 from aodgrid.products.tables.table import Options, key
+from aodgrid.products.unread import refuse_unscreened
 
 STORED = (".nc", ".nc4", ".zarr")
 # Giovanni repeats each date so.
@@ -45,6 +46,7 @@ def is_series(path: str) -> bool:
 
 def load(path: str) -> xr.Dataset:
     """The file in memory, with its times decoded. Only our own values are unpacked yet."""
+    refuse_unscreened(path)
     try:
         with _opened(path) as ds:
             if _is_grid(ds):

@@ -118,24 +118,6 @@ def test_real_abi_files_are_refused_by_name(data):
         ag.open_cube(data / "granules/ABI")
 
 
-@pytest.mark.parametrize(
-    ("name", "product"),
-    [
-        ("AERDT_L2_VIIRS_NOAA21.A2025181.1736.021.2025191191429.nc", "VIIRS Dark Target"),
-        ("JRR-AOD_v3r2_npp_s202608290135520_e202608290137144_c202608290303114.nc", "JRR-AOD"),
-        ("MCD19A2CMG.A2020001.061.2023132021003.hdf", "MCD19A2CMG"),
-        ("VNP19A2.A2020001.h20v05.002.2023132021003.h5", "VIIRS MAIAC"),
-        ("MYD04_L2.A2020002.1000.007.2020003000000.nc", "Collection 7"),
-        ("GK2_GEMS_L2_20230101_0345_AERAOD_FC_DPRO_ORI.nc", "GEMS"),
-        ("PACE_OCI.20240701T101010.L2.AER_UAA.V3_0.nc", "PACE"),
-    ],
-)
-def test_products_that_are_not_read_are_named(tmp_path, name, product):
-    xr.Dataset({"AOD": (("row", "column"), np.ones((2, 2)))}).to_netcdf(tmp_path / name)
-    with pytest.raises(AodgridError, match=f"does not read: .*{product}"):
-        ag.open_cube(tmp_path / name)
-
-
 def test_a_series_points_to_open_series(tmp_path):
     xr.DataArray([0.1, 0.2], {"time": DAYS}, name="aod550").to_netcdf(tmp_path / "a.nc")
     with pytest.raises(AodgridError, match="holds series.*open_series"):

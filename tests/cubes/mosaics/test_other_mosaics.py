@@ -84,10 +84,14 @@ def test_daily_maps_of_both_platforms_over_the_date_line(tmp_path):
 
 
 @pytest.mark.parametrize(("qa", "least"), [("all", 1), ("recommended", 2), ("best", 3)])
-def test_viirs(tmp_path, qa, least):
-    (path,) = write_viirs(tmp_path, region=BOX, times=["2020-05-05"])
+@pytest.mark.parametrize(("platform", "collection"), [("snpp", "002"), ("noaa21", "021")])
+def test_viirs(tmp_path, qa, least, platform, collection):
+    (path,) = write_viirs(
+        tmp_path, region=BOX, times=["2020-05-05"], platform=platform, collection=collection
+    )
     with netCDF4.Dataset(path) as file:
-        keep = file["Aerosol_Optical_Thickness_QA_Flag_Land"][:].filled(0) >= least
+        land, ocean = (file[f"Aerosol_Optical_Thickness_QA_Flag_{name}"][:] for name in ("Land", "Ocean"))
+        keep = np.maximum(land.filled(0), ocean.filled(0)) >= least
         values = file["Aerosol_Optical_Thickness_550_Land_Ocean"][:][keep]
     assert pooled(ag.open_cube(path, qa=qa, **GLOBE), "aod550") == pytest.approx((values.size, values.mean()))
 
@@ -139,6 +143,21 @@ def test_an_offline_orbit_replaces_its_near_real_time_parts(tmp_path):
         name = f"S5P_{stream}_L2__NO2____{times}_{orbit}_{collection}_010302_20200508T000000.nc"
         shutil.copy(parts[part], tmp_path / name)
         assert ag.open_cube(tmp_path, **GLOBE).n_obs.sum() == counts[part]
+
+
+def test_the_pal_reprocessing_is_one_collection_between_offline_and_the_official_one(tmp_path):
+    def granule(stream, orbit, version):
+        day = f"2021070{orbit}"
+        name = f"S5P_{stream}_L2__NO2____{day}T093000_{day}T111130_1900{orbit}_{version}_{day}T230000.nc"
+        return str(shutil.copy(part, tmp_path / name))
+
+    (part,) = write_tropomi(tmp_path / "part", region=BOX, times=["2021-07-01 10:00"])
+    pal = [granule("PAL_", 1, "01_020301"), granule("PAL_", 2, "02_020301")]
+    old, later = granule("OFFL", 1, "01_010400"), granule("OFFL", 3, "02_020301")
+    found = ag.inventory([*pal, old, later])
+    assert (found.files.path.tolist(), found.superseded, found.collection) == ([*pal, later], [old], "02")
+    assert ag.inventory([pal[0], granule("RPRO", 1, "03_020400")]).superseded == pal[:1]
+    assert pooled(ag.open_cube(pal[0], **GLOBE), "no2") == pooled(ag.open_cube(part, **GLOBE), "no2")
 
 
 def test_real_methane_lies_within_its_own_corners(data):

@@ -139,7 +139,8 @@ def test_terra_and_aqua_are_pooled_and_recorded(swath):
     [
         ("MOD04_3K.A2020002.1000.061.2020003000000.hdf", "mix products"),
         ("MOD04_L2.A2020001.1000.006.2020003000000.hdf", r"mix collections: 006 .* and 061"),
-        ("MOD04_L2.A2020002.1000.007.2020003000000.nc", "Collection 7"),
+        ("MOD04_L2.A2020002.1000.007.2020003000000.nc", r"mix collections: 007 .* and 061"),
+        ("MOD04_L2.A2020002.1000.007.2020003000000.hdf", "Collection 7"),
         ("MOD04_L2.A2019366.1000.061.2020003000000.hdf", "no day 366"),
         ("MOD04_L2.A2020002.2460.061.2020003000000.hdf", "not a time of day"),
     ],
