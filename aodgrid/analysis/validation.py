@@ -11,6 +11,7 @@ import xarray as xr
 from aodgrid.analysis.comparable import both_aod, counterpart, to_same_units
 from aodgrid.analysis.matchups import Observations, Rules, match
 from aodgrid.analysis.stations import with_positions
+from aodgrid.core.aliases import alias
 from aodgrid.core.attributes import derived_quantity, record, same_quantity
 from aodgrid.core.errors import AodgridError, whole_number
 from aodgrid.core.platforms import platforms_in, protocol_of
@@ -48,7 +49,7 @@ def validate(
         As ``open_series`` returns it: ``aod550(time[, site])`` in UTC, with ``lon`` and ``lat``. It must hold
         the same quantity at the same wavelength. Concentrations are converted to the satellite's units.
     radius : float, optional
-        Kilometres around a station: 7.5 for the 3 km and 1 km products, and otherwise 25.
+        Kilometres around a station: 7.5 for the 3 km product and MAIAC, and otherwise 25.
     window : str or Timedelta, optional
         How far from the overpass a reading may be, such as ``"15min"``.
     overpass : float or list of float, optional
@@ -102,7 +103,7 @@ def validate(
     satellite = pick(ds, var)
     truth = counterpart(satellite, below)
     about = {**satellite.attrs, **ds.attrs}
-    protocol = protocol_of(f"{about.get('product')} {about.get('layer')}")
+    protocol = protocol_of(f"{about.get('product')} {alias(str(about.get('source_dataset')))}")
     rules = Rules(
         radius or protocol.radius,
         tuple(platforms_in(str(about.get("platform")))) if overpass is None else _hours(overpass),

@@ -45,5 +45,8 @@ _PROTOCOLS = {
 
 
 def protocol_of(product: str) -> Protocol:
-    """The protocol for the text that names a product and its layer. An unknown one gets Dark Target's."""
+    """The protocol for the text that names a product and its layer.
+
+    Any other gets Dark Target's: that algorithm on VIIRS, NOAA's products, and those that are unknown.
+    """
     return next((rule for key, rule in _PROTOCOLS.items() if key in product.lower()), _DARK_TARGET)

@@ -40,6 +40,28 @@ def test_a_daily_cube_is_matched_at_its_platforms_overpass():
         cube(platform="aqua").aod.validate(GROUND)
 
 
+@pytest.mark.parametrize(
+    ("product", "dataset", "slope"),
+    [
+        ("AERDT_L2_VIIRS", "Optical_Depth_Land_And_Ocean", 0.15),
+        ("AERDB_D3_VIIRS", "Aerosol_Optical_Thickness_550_Land_Ocean_Mean", 0.20),
+        ("JRR-AOD", "AOD550", 0.15),
+        ("MCD19A2CMG", "AOD_055", 0.10),
+        ("MOD04_L2", "AOD_550_Dark_Target_Deep_Blue_Combined_Land_Ocean", 0.15),
+        ("MOD04_L2", "Aerosol_Optical_Thickness_550_Land_Ocean_Best_Estimate", 0.20),
+        ("MOD04_L2", "Deep_Blue_Aerosol_Optical_Depth_550_Land_Best_Estimate", 0.20),
+    ],
+)
+def test_each_algorithm_has_its_expected_error(product, dataset, slope):
+    # 13:30 solar time at 30.5 degrees east is 11:28 UTC.
+    stamps = [f"2020-01-0{day} {clock}" for day in (1, 2) for clock in ("11:10", "11:40", "15:01")]
+    maps = cube(product=product, platform="noaa21")
+    maps.aod550[:2, 1, 1] = 1.05 + slope + np.array([-0.01, 0.01])
+    maps.aod550.attrs["source_dataset"] = dataset
+    result = maps.aod.validate(readings(stamps, [1.0, 1.0, 3.0] * 2))
+    assert (result.within_expected_error, result.n_matches) == (0.5, 2)
+
+
 def test_an_unknown_platform_takes_the_whole_day():
     np.testing.assert_allclose(cube().aod.validate(GROUND).aod550_ground, [2.5 / 3, 1.0])
 
