@@ -32,7 +32,7 @@ class Mosaicking:
     layer
         combined, dark-target, deep-blue, or datasets by their own names.
     platform
-        terra or aqua. By default, all that the files hold.
+        One satellite, such as aqua or noaa20. By default, all that the files hold.
     qa
         recommended (the default), best or all.
     gridding

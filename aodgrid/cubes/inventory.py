@@ -87,8 +87,8 @@ def inventory(
         that are present on any day.
     period : optional
         The days to expect, as in `open_cube`. By default, those from the first granule to the last.
-    platform : {"terra", "aqua"}, optional
-        Count only this platform's files.
+    platform : str, optional
+        Count only the files of this platform, such as ``"aqua"`` or ``"noaa20"``.
 
     Examples
     --------

@@ -58,8 +58,8 @@ def open_cube(
         A pandas alias such as ``"D"`` or ``"MS"``. Anything longer than a UTC day is the mean of daily means.
     layer : str or list of str, optional
         ``"combined"``, ``"dark-target"``, ``"deep-blue"``, or a dataset's own name.
-    platform : {"terra", "aqua"}, optional
-        Granules only. The default is all that the files hold.
+    platform : str, optional
+        Granules only, such as ``"aqua"`` or ``"noaa20"``. The default is all that the files hold.
     qa : {"recommended", "best", "all"}
         Granules only. The default follows the producer's advice.
     gridding : {"footprint", "center"}
