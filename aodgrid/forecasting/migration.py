@@ -137,6 +137,7 @@ CONVERSIONS: dict[str, Callable[[Fields], Fields]] = {
     "models.intervals:ErrorBands": _error_shapes,
     "models.baselines:FittedClimatology": _interleaved_harmonics,
     "models.auto.model:FittedAuto": _auto,
+    "models.neural.maps:ConvLSTMMaps": lambda fields: fields | {"first_guess": False},
 }
 
 

@@ -25,7 +25,7 @@ def sample(blocks: Blocks, panel_of: Callable[[Block], Panel], origin: int, halo
     A grid is shuffled in square patches, so that most cells keep their neighbours. Few series are all kept.
     """
     size = int(np.clip(_SAMPLE_VALUES // (origin + 1), *_SAMPLE_SERIES))
-    side = max(8, min(6 * halo, math.isqrt(size // _LEAST_PATCHES)))
+    side = max(8, 2 * halo, min(6 * halo, math.isqrt(size // _LEAST_PATCHES)))
     everything = blocks.tiling.edges[-1] <= size
     parts = blocks.map(partial(_draw, panel_of, None if everything else origin, size, side), "Sampling")
     merge = defer(partial(_merge, size, side), lazy=blocks.is_lazy)

@@ -108,13 +108,30 @@ def read_flags(
 
 def read_values(file: GranuleFile, source: Source, product: Product, part: Part = ()) -> np.ndarray:
     """A source's physical values, NaN where they are missing or fail its screen."""
+    return packing_of(file, source, product.unpacking).unpack(*_read_screened(file, source, product, part))
+
+
+def read_pixels(
+    file: GranuleFile, source: Source, product: Product, part: Part
+) -> tuple[np.ndarray, np.ndarray]:
+    """The flat indices in ``part`` of a map's screened values, and those values. No others are unpacked."""
     packing = packing_of(file, source, product.unpacking)
+    stored, keep = _read_screened(file, source, product, part)
+    pixels = np.flatnonzero(packing.present(stored) if keep is None else keep)
+    values = packing.unpack(stored.take(pixels))
+    return pixels[values == values], values[values == values]
+
+
+def _read_screened(
+    file: GranuleFile, source: Source, product: Product, part: Part
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """A source's stored values, and which of them pass its screen, if it has one."""
     stored = native(read_stored(file, source, product, part))
     flags = read_flags(file, source, map_shape(file, source, product)[:2] if part else stored.shape, part)
     if not flags or source.screen is None:
-        return packing.unpack(stored)
+        return stored, None
     keep = source.screen.keep(*map(native, flags))
-    return packing.unpack(stored, keep.reshape(keep.shape + (1,) * (stored.ndim - keep.ndim)))
+    return stored, keep.reshape(keep.shape + (1,) * (stored.ndim - keep.ndim))
 
 
 def require_shape(file: GranuleFile, name: str, shape: tuple[int, ...], expected: tuple[int, ...]) -> None:

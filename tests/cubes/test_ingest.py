@@ -361,7 +361,7 @@ def test_a_second_writer_is_refused(swaths, store, monkeypatch):
 
 
 def test_a_named_layer_is_extended_after_the_ingested_granules_are_deleted(swaths, store, monkeypatch):
-    monkeypatch.setattr("aodgrid.cubes.mosaics.plan._SAMPLE_TRIES", 2)
+    monkeypatch.setattr("aodgrid.cubes.mosaics.extent._SAMPLE_TRIES", 2)
     options = OPTIONS | {"layer": "Image_Optical_Depth_Land_And_Ocean"}
     expected = ag.open_cube(swaths[:5], **options).load()
     ag.ingest(swaths[:3], store, **options)

@@ -45,7 +45,8 @@ def globe_patches(
         values = read_values(file, variable.source, recipe.product, part)[northward]
         if recipe.gridding == "center":
             centres = partial(_centres, globe, (bottom, left, top, right))
-            patches.append(sum_pixels(values, np.array(True), centres, resolution, window))
+            pixels = np.flatnonzero(values == values)
+            patches.append(sum_pixels(pixels, values.take(pixels), centres, resolution, window))
         else:
             # These maps hold no count of retrievals, so the third sum stays zero.
             sums = np.zeros((window[2] - window[0], window[3] - window[1], 3))

@@ -20,7 +20,7 @@ from aodgrid.cubes.mosaics.recipe import Recipe
 from aodgrid.cubes.mosaics.sums import Patch, sum_pixels
 from aodgrid.cubes.mosaics.target_grid import TargetGrid
 from aodgrid.kernels.gridding import Window
-from aodgrid.products.decoding import read_values, require_shape, shape_of
+from aodgrid.products.decoding import read_pixels, require_shape, shape_of
 from aodgrid.products.files import GranuleError, GranuleFile
 from aodgrid.products.geometries.scans import Scans, View
 from aodgrid.products.record import Granule
@@ -143,16 +143,16 @@ def scan_patches(
     for variable in recipe.variables:
         name = variable.source.dataset
         require_shape(file, name, shape_of(file, name), (scene[2] - scene[0], scene[3] - scene[1]))
-        values = read_values(file, variable.source, recipe.product, part)
+        pixels, values = read_pixels(file, variable.source, recipe.product, part)
         if places is None:
-            sums = np.zeros((*values.shape, 3), np.float32)
-            pixels = np.flatnonzero(values == values)
+            sums = np.zeros((needed[2] - needed[0], needed[3] - needed[1], 3), np.float32)
             sums.reshape(-1, 3)[pixels] = 1
-            sums.reshape(-1, 3)[pixels, 0] = values.ravel()[pixels]
+            sums.reshape(-1, 3)[pixels, 0] = values
             patches.append(Patch(needed[0], needed[1], sums))
         else:
             assert grid.resolution is not None
-            patches.append(sum_pixels(values, places.on_earth, places.of, grid.resolution, window))
+            seen = places.on_earth.take(pixels)
+            patches.append(sum_pixels(pixels[seen], values[seen], places.of, grid.resolution, window))
     return patches
 
 

@@ -60,20 +60,21 @@ class Total:
 
 
 def sum_pixels(
+    pixels: np.ndarray,
     values: np.ndarray,
-    wanted: np.ndarray,
     locate: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]],
     resolution: float,
     window: Window,
 ) -> Patch:
-    """The sums of a map's ``wanted`` values on a grid in degrees.
+    """The sums of the values at a map's flat indices ``pixels``, on a grid in degrees.
 
-    ``locate`` takes flat indices, and gives the longitudes and latitudes of their centres or four corners.
+    ``locate`` takes such indices, and gives the longitudes and latitudes of their centres or four corners.
     """
-    pixels, total = np.flatnonzero(wanted & (values == values)), Total()
-    for batch in np.split(pixels, range(_BATCH, len(pixels), _BATCH)):
+    total = Total()
+    for first in range(0, len(pixels), _BATCH):
+        batch = pixels[first : first + _BATCH]
         terms = np.ones((len(batch), 3))
-        terms[:, 0] = values.ravel()[batch]
+        terms[:, 0] = values[first : first + _BATCH]
         lon, lat = locate(batch)
         add = sum_centres if lon.ndim == 1 else sum_footprints
         total.add(Patch(*add(lon, lat, terms, resolution, window)))

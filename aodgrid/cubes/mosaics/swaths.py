@@ -51,7 +51,8 @@ def swath_patches(
     for variable in recipe.variables:
         values = read_values(file, variable.source, recipe.product)
         require_shape(file, variable.source.dataset, values.shape, lat.shape)
-        patches.append(sum_pixels(values, wanted, locate, resolution, window))
+        pixels = np.flatnonzero(wanted & (values == values))
+        patches.append(sum_pixels(pixels, values.take(pixels), locate, resolution, window))
     return patches
 
 

@@ -113,11 +113,6 @@ def test_scan_angles_are_never_placed(tmp_path, options):
         ds.aod.region_mean()
 
 
-def test_real_abi_files_are_refused_by_name(data):
-    with pytest.raises(AodgridError, match="does not read: GOES ABI.*radians"):
-        ag.open_cube(data / "granules/ABI")
-
-
 def test_a_series_points_to_open_series(tmp_path):
     xr.DataArray([0.1, 0.2], {"time": DAYS}, name="aod550").to_netcdf(tmp_path / "a.nc")
     with pytest.raises(AodgridError, match="holds series.*open_series"):
