@@ -100,7 +100,7 @@ def plot(
             keywords["history"] = opening.open([history], mean=mean)
         data, kind = _analysed(data, kind or _suited(data), keywords, ground)
         if motion:
-            keywords["motion"] = keywords.pop("history", True)
+            keywords["motion"] = True if kind == "animation" else keywords.pop("history", True)
         if kind == "animation":
             values.call(data.aod.plot.animation, output, overwrite=overwrite, **keywords)
         else:

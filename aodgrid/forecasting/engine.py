@@ -16,7 +16,7 @@ from aodgrid.core.step import Step
 from aodgrid.forecasting.events import Thresholds, at_levels, probabilities
 from aodgrid.forecasting.future.copies import refuse_copy
 from aodgrid.forecasting.inputs import History
-from aodgrid.forecasting.motion import motion_for, with_motion
+from aodgrid.forecasting.motion import motion_for
 from aodgrid.forecasting.record import FitRecord, Model, among_training_series
 from aodgrid.forecasting.sampling import sample
 from aodgrid.forecasting.staleness import ages
@@ -70,28 +70,31 @@ class Engine:
         if isinstance(model, FitRecord):
             return self._run_fitted(model)
         job, blocks = self.job, self._blocks_for(model)
+        ends = [int(group[0]) for group in refit_groups(job.origins, refit)]
+        motion = motion_for(model, self.history, job.horizon, job.origins, ends)
         if model.scope == "pooled":
             panel = sample(blocks, job.panel, int(job.origins[0]), model.halo)
             fit = defer(partial(job.fit_until, model), lazy=blocks.is_lazy)
-            ends = [int(group[0]) for group in refit_groups(job.origins, refit)]
-            motion = motion_for(model, self.history, job.horizon, job.origins, ends)
             fits = [fit(panel, end, motion) for end in track(ends, "Fitting")]
             return self._apply(blocks, fits, refit, motion)
         if not details or model.scope == "map":
-            return self._gather(blocks, blocks.map(partial(job.roll, model, refit), "Forecasting"), {})
+            rolled = blocks.map(partial(job.roll, model, refit), "Forecasting", _for_each(blocks, motion))
+            return self._gather(blocks, rolled, {})
         parts = blocks.map(partial(job.explain, model), "Forecasting")
         return self._gather(blocks, parts, job.details_of(model) if blocks.is_lazy else parts[0]["details"])
 
     def fit(self, model: Forecaster, earlier: Fitted | None) -> tuple[tuple[int, ...], tuple[Fitted, ...]]:
         """Fit on the whole history, now. It returns the ``edges`` and the ``fits`` of a `FitRecord`."""
         job = self.job
+        motion = motion_for(model, self.history, job.horizon, job.origins[:0], [len(job.time) - 1])
         if model.scope != "pooled":
             blocks = self._blocks_for(model) if model.scope == "map" else self._blocks(self._tiling())
-            return blocks.tiling.edges, computed(blocks.map(partial(job.fit, model), "Fitting"))
+            return blocks.tiling.edges, computed(
+                blocks.map(partial(job.fit, model), "Fitting", _for_each(blocks, motion))
+            )
         blocks = self._blocks_for(model)
         panel = sample(blocks, job.panel, len(job.time) - 1, model.halo)
-        motion = motion_for(model, self.history, job.horizon, job.origins[:0], [len(job.time) - 1])
-        panel = defer(with_motion, lazy=blocks.is_lazy)(panel, motion)
+        panel = defer(replace, lazy=blocks.is_lazy)(panel, motion=motion)
         learn = model.fit if earlier is None else partial(model.fit_further, earlier)
         fitted = defer(partial(learn, horizon=job.horizon), lazy=blocks.is_lazy)(panel)
         return (0, self.history.layout.size), computed([fitted])
@@ -112,7 +115,10 @@ class Engine:
         history, places = among_training_series(model, self.history)
         engine = Engine(history, job.origins, job.horizon, job.quantiles, job.thresholds)
         blocks = engine._blocks(Tiling.at(history.layout.dims, history.layout.shape, model.edges))
-        parts = blocks.map(partial(engine.job.apply, 0), "Forecasting", [[fit] for fit in model.fits])
+        motions = _for_each(blocks, motion_for(model.settings, history, job.horizon, job.origins))
+        parts = blocks.map(
+            partial(engine.job.apply, 0), "Forecasting", [[fit] for fit in model.fits], motions
+        )
         forecasts = engine._gather(blocks, parts, {})
         return {name: array.isel(places).transpose(..., *layout.dims) for name, array in forecasts.items()}
 
@@ -155,8 +161,8 @@ class Engine:
         self, blocks: Blocks, fits: Sequence[Fitted], refit: int = 0, motion: Motion | None = None
     ) -> Forecasts:
         """Forecast every block with the same fits, one for each group of origins."""
-        work, count = partial(self.job.apply, refit), len(blocks.tiling.blocks)
-        return self._gather(blocks, blocks.map(work, "Forecasting", [fits] * count, [motion] * count), {})
+        arguments = _for_each(blocks, fits), _for_each(blocks, motion)
+        return self._gather(blocks, blocks.map(partial(self.job.apply, refit), "Forecasting", *arguments), {})
 
     def _gather(self, blocks: Blocks, parts: list[Results], details: Mapping[str, Detail]) -> Forecasts:
         job, init = self.job, {"init": len(self.job.origins)}
@@ -226,14 +232,14 @@ class _Job:
         found = targets(np.asarray(block.arrays["values"], self.dtype), self.origins, self.horizon)
         return {"observed": np.where(np.isinf(found), np.nan, found)}
 
-    def fit(self, model: Forecaster, block: Block) -> Fitted:
-        return model.fit(self.panel(block), self.horizon)
+    def fit(self, model: Forecaster, block: Block, motion: Motion | None) -> Fitted:
+        return model.fit(replace(self.panel(block), motion=motion), self.horizon)
 
     def fit_until(self, model: Forecaster, panel: Panel, origin: int, motion: Motion | None = None) -> Fitted:
-        return model.fit(with_motion(panel.until(origin), motion), self.horizon)
+        return model.fit(replace(panel, motion=motion).until(origin), self.horizon)
 
-    def roll(self, model: Forecaster, refit: int, block: Block) -> Results:
-        panel = self.panel(block)
+    def roll(self, model: Forecaster, refit: int, block: Block, motion: Motion | None) -> Results:
+        panel = replace(self.panel(block), motion=motion)
         fits = rolling_fits(model, panel, self.origins, self.horizon, refit)
         return self._forecast(panel, block, refit, fits)
 
@@ -314,6 +320,10 @@ class _Job:
             limits = results["threshold"] = self.thresholds.values(values, origins).astype(self.dtype)
             results["exceedance"] = probabilities(ordered, self.levels, limits).astype(self.dtype)
         return results
+
+
+def _for_each(blocks: Blocks, argument: object) -> list[object]:
+    return [argument] * len(blocks.tiling.blocks)
 
 
 def _flattened(column: xr.Variable) -> xr.Variable:

@@ -52,7 +52,7 @@ class Panel:
         The leads run from 0 to one past the horizon. The arrays may be read-only views.
     perfect : the future covariates that are observations, and not forecasts
     motion : optional
-        The whole map's motion at some origins, for a model that follows it. In training these are the latest.
+        The whole map's motion at some origins, for a model that follows it.
     """
 
     values: np.ndarray = field(metadata=_IN_TIME)

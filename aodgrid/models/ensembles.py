@@ -86,7 +86,7 @@ class WeightedAverage(Forecaster):
 
     @property
     def follows_motion(self) -> bool:  # type: ignore[override]
-        return self.scope == "pooled" and any(model.follows_motion for model in self._models.values())
+        return any(model.follows_motion for model in self._models.values())
 
     @property
     def scope(self) -> Literal["series", "pooled", "map"]:

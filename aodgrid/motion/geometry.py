@@ -44,7 +44,7 @@ def require_motion(array: xr.DataArray, caller: str, otherwise: str) -> pd.Datet
     if not can_move(array, time):
         raise AodgridError(
             f"{caller} needs maps of at least {LEAST_SIDE} by {LEAST_SIDE} cells, a day or less apart, but "
-            f"{array.name!r} has {dict(array.sizes)} in steps of {Step.of(time)}. {otherwise}"
+            f"{array.name!r} has {dict(array.sizes)} and freq={Step.of(time).name!r}. {otherwise}"
         )
     return time
 

@@ -1,5 +1,6 @@
 """What is known of a map's motion at some forecast origins, and what that says of each cell."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +18,14 @@ from aodgrid.timeseries.blocks import defer
 
 #: The levels on which the usual map is kept.
 USUAL_LEVELS = 3
+# A model learns from the motion at the latest origins that hold this many working cells, within limits.
+_TRAINING_CELLS, _TRAINING_ORIGINS = 2_000_000, (96, 256)
+
+
+def first_for_training(grid: WorkingGrid, end: int) -> int:
+    """The first origin whose motion a model learns from, if its record ends with the step ``end``."""
+    count = np.clip(_TRAINING_CELLS // math.prod(grid.pyramid.shape), *_TRAINING_ORIGINS)
+    return max(end + 1 - int(count), 0)
 
 
 class Sampled(NamedTuple):

@@ -24,7 +24,7 @@ def smoothed(array: xr.DataArray) -> xr.Variable:
     One tracker runs forwards and one backwards, and each counts by its confidence. Where cells were merged,
     each cell's usual offset and the errors around each gap then restore the detail.
     """
-    time = require_motion(array, "fill_gaps('transport')", "Use 'eof' or 'seasonal'.")
+    time = require_motion(array, "fill_gaps('transport')", "Use 'seasonal' or 'linear'.")
     grid = WorkingGrid.of(array, time)
     parts = in_windows(_both_ways, grid, array, time, np.arange(len(time)), after=SPIN_UP)
     steps = int(np.clip(_BLOCK_VALUES // array[0].size, *_BLOCK_STEPS))

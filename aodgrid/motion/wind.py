@@ -5,9 +5,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-# The names of eastward winds, as ERA5, CAMS, GEOS, NCEP and the CF conventions spell them.
-_EASTWARD = re.compile(r"(10|100)?(u)(_?\d+m?|wnd|_?wind)?|(east)ward_wind", re.IGNORECASE)
-_NORTHWARD = {"u": "v", "U": "V", "east": "north"}
+# The names of eastward winds, as ERA5, CAMS, GEOS, NCEP, GFS, CMIP, Earth Engine and the CF conventions spell
+# them. A height or a level may come before or after.
+_EASTWARD = re.compile(
+    r"(\d+m?_?|wind_)?(?P<part>u|eastward)(as?|grd|wnd|_?wind|_component_of_wind)?(_?\d+(m|hpa)?\w*)?",
+    re.IGNORECASE,
+)
+_NORTHWARD = {"u": "v", "U": "V", "eastward": "northward"}
 
 # The gains before any maps are seen, and the precision of that.
 _PRIOR, _PRIOR_STRENGTH = np.array([0.5, 0.0, 0.5, 0.0]), 0.3
@@ -22,8 +26,9 @@ def wind_names(names: Iterable[str]) -> tuple[str, str] | None:
     given = sorted(names, key=lambda name: name != "u")
     for name in given:
         if found := _EASTWARD.fullmatch(name):
-            part = found[2] or found[4]
-            if (other := name.replace(part, _NORTHWARD.get(part, part), 1)) != name and other in given:
+            start, end = found.span("part")
+            other = name[:start] + _NORTHWARD.get(found["part"], "?") + name[end:]
+            if other in given:
                 return name, other
     return None
 

@@ -17,9 +17,9 @@ from aodgrid.core.periods import during
 from aodgrid.core.standard import standardize
 from aodgrid.core.types import PeriodLike
 from aodgrid.core.variables import as_dataset, pick
-from aodgrid.plotting.basemap import Basemap, thinned
+from aodgrid.plotting.basemap import Basemap, thinned, thinned_arrows
 from aodgrid.plotting.maps import add_colour_bar, map_panels, panel_title
-from aodgrid.plotting.motion import observations_for
+from aodgrid.plotting.motion import draw_motion, observations_for, velocity_of
 from aodgrid.plotting.style import ColourOptions, colour_scale, quantity
 
 MAX_FRAMES = 2000
@@ -36,6 +36,7 @@ def plot_animation(
     *,
     history: xr.Dataset | xr.DataArray | None = None,
     steps: int | None = None,
+    motion: bool = False,
     var: str | None = None,
     time: PeriodLike | None = None,
     fps: float = 4,
@@ -53,6 +54,8 @@ def plot_animation(
         For a forecast, the observations to play before it. Each frame then says which it shows.
     steps : int, optional
         How many steps of history to play. By default four horizons, and at least 12.
+    motion : bool
+        Draw arrows for the motion, as ``plot.map`` does. A forecast needs its ``history`` for that.
     var : str, optional
         The variable to draw, where there are several.
     time : date or (start, end), optional
@@ -75,7 +78,8 @@ def plot_animation(
     """
     if not isinstance(fps, Real) or not fps > 0:
         raise AodgridError(f"fps must be a number of frames a second above 0, not {fps!r}.")
-    array = pick(standardize(as_dataset(data)), var, flags=True)
+    ds = standardize(as_dataset(data))
+    given = array = pick(ds, var, flags=True)
     if array.dims != ("time", *require_grid(array, "plot.animation")):
         raise AodgridError(f"plot.animation needs one map for each time, but the data have {array.dims}.")
     if history is not None:
@@ -90,6 +94,7 @@ def plot_animation(
     suffix = None if path is None else check_target(path, Kind.FIGURE, overwrite=overwrite).suffix.lower()
     if suffix not in (None, ".gif", ".html"):
         raise AodgridError(f"An animation is saved as .gif or .html, not as {path}.")
+    velocity = _velocity(ds, given, array, history) if motion is not False else None
     array = thinned(array)
     basemap = Basemap.of(array, download=download)
     figure, (ax,), _ = map_panels(basemap, 1)
@@ -97,7 +102,14 @@ def plot_animation(
     mesh = basemap.draw(ax, array[0].to_numpy(), colours)
     add_colour_bar(mesh, [ax], basemap.aspect, 1, extend=extend, label=quantity(array))
 
+    arrows = None
+    if velocity is not None:
+        velocity = thinned_arrows(velocity, ax)
+        arrows = draw_motion(basemap, ax, velocity, array[0], key=True)
+
     def show(step: int) -> list[Artist]:
+        if arrows is not None and velocity is not None:
+            arrows.set_UVC(*np.ma.masked_invalid(velocity[step].to_numpy()))
         mesh.set_array(array[step].to_numpy())
         title = panel_title(array[step].drop_vars("lead") if history is not None else array[step])
         if history is not None:
@@ -118,6 +130,21 @@ def plot_animation(
         with replacing(path, overwrite=overwrite) as scratch:
             animation.save(scratch, writer=writer(fps=fps))  # type: ignore[arg-type]
     return animation
+
+
+def _velocity(
+    ds: xr.Dataset, given: xr.DataArray, played: xr.DataArray, history: xr.Dataset | xr.DataArray | None
+) -> xr.DataArray:
+    """The motion in each frame of ``played``, which holds some of the ``given`` maps and of their history."""
+    if history is None:
+        if "init" in given.coords:
+            raise AodgridError("The motion of a forecast needs its observations. Give them as history=.")
+        return velocity_of(ds, played, True)
+    past = observations_for(given, history)
+    parts = [velocity_of(ds, given, history)]
+    if (before := past.sel(time=slice(played["time"][0], None))).size:
+        parts.insert(0, velocity_of(past.to_dataset(), before, True))
+    return xr.concat(parts, "time", coords="minimal", compat="override").sel(time=played["time"].to_numpy())
 
 
 def _after_history(

@@ -37,6 +37,13 @@ def thinned(array: xr.DataArray) -> xr.DataArray:
     return array.compute()
 
 
+def thinned_arrows(velocity: xr.DataArray, ax: Axes) -> xr.DataArray:
+    """As many of the places of ``velocity(..., row, column)`` as a panel has room for."""
+    every = math.ceil(max(velocity.shape[-2:]) / np.clip(ax.bbox.width / ax.figure.dpi * 4, 8, 24))
+    drawn = velocity[..., every // 2 :: every, every // 2 :: every]
+    return drawn if drawn.size else velocity[..., ::every, ::every]
+
+
 @dataclass(frozen=True, eq=False)
 class Basemap:
     """The corners of a cube's cells in degrees, and the lines to draw over them."""
@@ -119,11 +126,10 @@ class Basemap:
 
     def arrows(self, ax: Axes, velocity: xr.DataArray, longest: float) -> Quiver:
         """Draw ``velocity(direction, row, column)``. An arrow of the speed ``longest`` meets the next."""
-        every = math.ceil(max(velocity.shape[1:]) / np.clip(ax.bbox.width / ax.figure.dpi * 4, 8, 24))
-        drawn = velocity[:, every // 2 :: every, every // 2 :: every]
-        drawn = drawn if drawn.size else velocity[:, ::every, ::every]
-        east, north = np.ma.masked_invalid(drawn.to_numpy())
-        lon, lat = (np.nan_to_num(drawn[name].to_numpy(), posinf=0, neginf=0) for name in ("east", "north"))
+        east, north = np.ma.masked_invalid(velocity.to_numpy())
+        lon, lat = (
+            np.nan_to_num(velocity[name].to_numpy(), posinf=0, neginf=0) for name in ("east", "north")
+        )
         style = {"color": "white", "edgecolor": "black", "linewidth": 0.4, "pivot": "middle", "width": 0.005}
         options: dict[str, Any] = style | self._placed(ax) | {"scale": longest * max(east.shape[1], 8)}
         # cartopy turns the arrows for another projection, and knows no transform but a projection.

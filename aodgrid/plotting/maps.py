@@ -23,7 +23,7 @@ from aodgrid.core.time import noted_step
 from aodgrid.core.types import PeriodLike
 from aodgrid.core.variables import as_dataset, pick
 from aodgrid.core.zones import UTC_OFFSET
-from aodgrid.plotting.basemap import Basemap, thinned
+from aodgrid.plotting.basemap import Basemap, thinned, thinned_arrows
 from aodgrid.plotting.motion import draw_motion, velocity_of
 from aodgrid.plotting.style import (
     colour_scale,
@@ -152,7 +152,7 @@ def plot_map(
         if marks is not None:
             basemap.stipple(panel, marks.isel(where).to_numpy())
         if velocity is not None:
-            draw_motion(basemap, panel, velocity, field, key=number == count - 1)
+            draw_motion(basemap, panel, thinned_arrows(velocity, panel), field, key=number == count - 1)
         panel.set_title(panel_title(field), fontsize=10)
     add_colour_bar(mesh, axes, basemap.aspect, columns, extend=extend, label=quantity(array, 34), ticks=ticks)
     if count > 1 and heading:

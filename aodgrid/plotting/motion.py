@@ -1,8 +1,12 @@
 """Arrows for a map's motion, and the observations behind a forecast map."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
+from matplotlib.quiver import Quiver
 
 from aodgrid.core.errors import AodgridError
 from aodgrid.core.marks import observed
@@ -14,10 +18,15 @@ from aodgrid.motion.velocity import velocities
 from aodgrid.motion.wind import wind_names
 from aodgrid.plotting.basemap import Basemap
 
+# The key lies above the coasts.
+_KEY_LAYER = 5
+
 
 def observations_for(forecast: xr.DataArray, history: xr.Dataset | xr.DataArray) -> xr.DataArray:
     """The maps of ``history`` up to the origin of a forecast on the same grid."""
     ds, name = standardize(as_dataset(history)), str(forecast.name).removesuffix("_exceedance")
+    if name not in ds and wind_names(map(str, ds.data_vars)):
+        raise AodgridError(f"The wind comes without {name!r}. Give one Dataset with both, as xr.merge makes.")
     past = observed(pick(ds, name if name in ds else None))
     grid = forecast.dims[-2:]
     if past.dims != ("time", *grid) or not all(
@@ -63,7 +72,7 @@ def velocity_of(ds: xr.Dataset, drawn: xr.DataArray, motion: object) -> xr.DataA
 
 def draw_motion(
     basemap: Basemap, ax: Axes, velocity: xr.DataArray, field: xr.DataArray, *, key: bool
-) -> None:
+) -> Quiver:
     """Draw the part of ``velocity`` that belongs to one panel's ``field``, on the scale of all panels."""
     typical = max(float(np.nanquantile(np.linalg.norm(velocity, axis=-3), 0.95)), 0.1)
     own = velocity.sel({dim: field[dim].to_numpy() for dim in velocity.dims[:-3]})
@@ -71,5 +80,13 @@ def draw_motion(
     if key:
         speed = float(f"{typical:.1g}")
         label, tail = f"{speed:g} m/s", 0.98 - speed / (arrows.scale or 1)
-        legend = ax.quiverkey(arrows, tail, 0.07, speed, label, labelpos="W", fontproperties={"size": 8})
-        legend.text.set_bbox({"facecolor": "white", "edgecolor": "none", "pad": 1.5})
+        options: dict[str, Any] = {"labelpos": "W", "labelsep": 0.03, "fontproperties": {"size": 8}}
+        ax.quiverkey(arrows, tail, 0.06, speed, label, zorder=_KEY_LAYER + 1, **options)
+        left, height = tail - 0.55 * ax.figure.dpi / ax.bbox.width, 0.09 * ax.figure.dpi / ax.bbox.height
+        corner = left, 0.06 - height
+        ax.add_artist(
+            Rectangle(
+                corner, 0.99 - left, 2 * height, color="white", zorder=_KEY_LAYER, transform=ax.transAxes
+            )
+        )
+    return arrows

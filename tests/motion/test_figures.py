@@ -57,6 +57,7 @@ def test_motion_that_cannot_be_drawn_says_what_to_give(plumes):
         (array, array, "motion=True for a cube"),
         (forecast, array[:, 1:], "other cells"),
         (forecast, array[:20], "lack the forecast's origin, 2020-01-30"),
+        (forecast, plumes(30)[["u", "v"]], "The wind comes without 'aod550'"),
         (array[5], True, "Choose the time with time="),
         (array[::2], True, "a day or less apart"),
     ):
@@ -79,6 +80,17 @@ def test_an_animation_runs_from_the_observations_into_the_forecast(plumes):
     animation.to_jshtml()
     with pytest.raises(AodgridError, match="history= is for a forecast"):
         array.aod.plot.animation(history=array)
+
+
+def test_an_animation_shows_the_motion_of_each_frame(plumes):
+    ds = plumes(122, gusts=2)
+    forecast = ds.aod550[:120].aod.forecast(2, "persistence")
+    animation = forecast.aod.plot.animation(history=ds, steps=1, motion=True, download=False)
+    (quiver,) = (each for each in animation._fig.axes[0].collections if isinstance(each, Quiver))
+    found = [(animation._func(step), [np.median(quiver.U), np.median(quiver.V)])[1] for step in range(3)]
+    expected = [*arrows(ds.aod550[:120], motion=True, time="2020-04-29"), *arrows(forecast, motion=ds)]
+    np.testing.assert_allclose(found, expected, atol=0.3)
+    animation.to_jshtml()
 
 
 def test_the_command_line_draws_both(plumes, tmp_path, monkeypatch):

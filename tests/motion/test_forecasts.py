@@ -86,6 +86,22 @@ def test_a_changing_wind_is_taken_from_the_covariates(plumes, form):
     assert gain(ds.aod550) > 0.9
 
 
+@pytest.mark.parametrize("other", ["persistence", "bayesian-ridge"])
+def test_auto_follows_the_wind_as_a_member_of_an_ensemble(plumes, other):
+    ds = plumes(121, gusts=3)
+    past, wind = ds.aod550[:120], {"future_covariates": ds[["u", "v"]]}
+    alone, both = (
+        past.aod.fit(1, **wind),
+        past.aod.fit(1, "weighted-average", members=["auto", other], **wind),
+    )
+    assert alone.describe()["wind"] == ["u", "v"]
+    expected, found = (fitted.forecast(past, **wind).aod550 for fitted in (alone, both))
+    assert rmse(found - expected) < 0.25 * rmse(expected - past.aod.forecast(1).aod550)
+    np.testing.assert_allclose(
+        past.aod.forecast(1, "weighted-average", members=["auto", other], **wind).aod550, found
+    )
+
+
 def test_a_wind_that_moves_nothing_does_no_harm(plumes):
     array, wind = plumes(drift=(2, 4)).aod550, plumes(gusts=4, seed=1)[["u", "v"]]
     assert rmse(errors(array, future_covariates=wind)) < 1.03 * rmse(errors(array))

@@ -64,6 +64,16 @@ def test_the_coming_motion_follows_the_coming_wind(plumes):
         (["U850", "V850"], ("U850", "V850")),
         (["uwnd", "vwnd"], ("uwnd", "vwnd")),
         (["northward_wind", "eastward_wind"], ("eastward_wind", "northward_wind")),
+        (["ua", "va"], ("ua", "va")),
+        (["ugrd10m", "vgrd10m"], ("ugrd10m", "vgrd10m")),
+        (
+            ["10m_u_component_of_wind", "10m_v_component_of_wind"],
+            ("10m_u_component_of_wind", "10m_v_component_of_wind"),
+        ),
+        (
+            ["u_component_of_wind_10m", "v_component_of_wind_10m"],
+            ("u_component_of_wind_10m", "v_component_of_wind_10m"),
+        ),
         (["u10", "v100"], None),
         (["uvb", "vvb", "u"], None),
     ],

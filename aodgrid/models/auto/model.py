@@ -19,6 +19,7 @@ from aodgrid.models.auto.transport import InPlace, Transport, corrected
 from aodgrid.models.base import Fitted, Forecaster, Panel, Prediction, Status
 from aodgrid.models.distribution import Distribution
 from aodgrid.models.rolling import targets
+from aodgrid.motion.record import first_for_training
 
 # Training uses a twelfth of the values, but no fewer values or series than these.
 _TRAINING_VALUES = 12_000
@@ -93,12 +94,13 @@ class Auto(Forecaster):
         deviation, scale, shape, weights, errors = map(np.array, arrays)
         final = response and response.final()
         fitted = FittedAuto(leads, coefficients, deviation, scale, shape, weights, errors, final)
-        if panel.motion is None or not len(panel.motion.origins):
+        end = panel.n_times - 1
+        motion = panel.motion and panel.motion.between(first_for_training(panel.motion.grid, end), end)
+        if motion is None or not len(origins := motion.origins):
             return fitted
-        origins = panel.motion.origins
         features, levels = fitted.followed(panel, origins, horizon, _training_series(panel, len(origins)))
         forecast = partial(fitted.in_place, features, levels)
-        return replace(fitted, transport=Transport.fit(features, panel.motion, leads, forecast))
+        return replace(fitted, transport=Transport.fit(features, motion, leads, forecast))
 
 
 def _training_series(panel: Panel, n_origins: int) -> np.ndarray | None:
@@ -305,4 +307,4 @@ class FittedAuto(Fitted):
             "weights": dict(zip(MEMBERS, self.weights.T.tolist(), strict=True)),
             "relative_rmse": dict(zip(MEMBERS, self.errors.T.round(3).tolist(), strict=True)),
             "inputs": [*self.coefficients, *(["motion"] if self.transport else [])],
-        } | ({"motion_error_ratio": self.transport.narrowing.round(3).tolist()} if self.transport else {})
+        } | (self.transport.describe() if self.transport else {})

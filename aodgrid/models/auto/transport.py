@@ -11,6 +11,7 @@ from aodgrid.models.auto.features import Features
 from aodgrid.models.auto.regression import Rows, ridge
 from aodgrid.models.rolling import targets
 from aodgrid.motion.record import Motion
+from aodgrid.motion.wind import wind_names
 
 
 class InPlace(NamedTuple):
@@ -33,10 +34,12 @@ class Transport:
     ----------
     coefficients : (lead, column), and 0 at leads for which the motion is not forecast
     narrowing : (lead,), the mean size of held-out errors of z with the correction, over that without it
+    wind : the future covariates that steered the motion in training, if any did
     """
 
     coefficients: np.ndarray
     narrowing: np.ndarray
+    wind: tuple[str, ...] = ()
 
     @classmethod
     def fit(
@@ -59,7 +62,10 @@ class Transport:
         coefficients, narrowing = np.zeros((len(leads), inputs.shape[1])), np.ones(len(leads))
         for n, (solved, ratio) in fits.items():
             coefficients[n], narrowing[n] = solved, ratio
-        return cls(coefficients, narrowing)
+        return cls(coefficients, narrowing, wind_names(features.panel.future) or ())
+
+    def describe(self) -> dict[str, object]:
+        return {"motion_error_ratio": self.narrowing.round(3).tolist(), "wind": list(self.wind)}
 
 
 def corrected(
