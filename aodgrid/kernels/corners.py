@@ -1,4 +1,4 @@
-"""The corners of a swath's pixels, from their centres.
+"""The corners of pixels: those of a swath from their centres, and those of a scan from a lattice.
 
 A corner is the mean of the four centres around it, so the footprints tile the swath: they widen with the
 pixels towards its edge, leave no stripes, and never cover a cloudy neighbour.
@@ -154,3 +154,17 @@ def _complete(x: np.ndarray, y: np.ndarray, nominal: float, squeeze: float) -> N
     for along, across, diagonal in _AROUND:
         if guessed or math.isnan(y[diagonal]):
             x[diagonal], y[diagonal] = x[along] + x[across] - x[_OWN], y[along] + y[across] - y[_OWN]
+
+
+@kernel()
+def lattice_corners(lon: np.ndarray, lat: np.ndarray, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The four corners of the ascending flat ``pixels``, from a lattice with a row and a column more."""
+    found, width, row = np.empty((2, len(pixels), 4)), lon.shape[1] - 1, 0
+    for index, pixel in enumerate(pixels):
+        while pixel >= (row + 1) * width:
+            row += 1
+        column = pixel - row * width
+        for corner in range(4):
+            place = row + corner // 2, column + (corner + 1) // 2 % 2
+            found[0, index, corner], found[1, index, corner] = lon[place], lat[place]
+    return found[0], found[1]

@@ -64,16 +64,22 @@ class _Lap(NamedTuple):
 
 
 def sum_footprints(
-    lon: np.ndarray, lat: np.ndarray, terms: np.ndarray, resolution: float, window: Window
+    lon: np.ndarray,
+    lat: np.ndarray,
+    terms: np.ndarray,
+    resolution: float,
+    window: Window,
+    sums: np.ndarray | None = None,
 ) -> tuple[int, int, np.ndarray]:
     """Add each retrieval's value and weight to the cells, by the exact area that they share with it.
 
     ``lon`` and ``lat`` hold four corners for each retrieval, in order around it, and are overwritten. Its
-    edges are straight in longitude and latitude. It is counted once in every cell that it overlaps.
+    edges are straight in longitude and latitude. It is counted once in every cell that it overlaps. Any
+    ``sums`` that are given cover the whole window, and are added to.
     """
     x, y, windings = lon.ravel(), lat.ravel(), np.zeros(len(lon), np.int8)
     _to_cells(x, y, windings, float(resolution))
-    block, laps = (window[2], window[3], window[0], window[1]), []
+    block, laps = (window[2], window[3], window[0], window[1]) if sums is None else window, []
     # A footprint on the seam of a global window lies at both of its ends.
     for number in range(_MOST_LAPS):
         lap, shapes = _Lap(*map(float, (*window, 360 / resolution, number))), np.empty(len(lon), np.uint8)
@@ -81,7 +87,8 @@ def sum_footprints(
         laps.append((lap, shapes))
         if not again:
             break
-    sums = np.zeros((max(block[2] - block[0], 0), max(block[3] - block[1], 0), 3))
+    if sums is None:
+        sums = np.zeros((max(block[2] - block[0], 0), max(block[3] - block[1], 0), 3))
     scratch = np.zeros(1, _BATCH)
     for lap, shapes in laps:
         for first in range(0, len(lon), _SORTED):

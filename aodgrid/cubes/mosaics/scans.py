@@ -19,6 +19,7 @@ from aodgrid.cubes.mosaics.extent import CHECK_ORDER, Extent, Request, sample
 from aodgrid.cubes.mosaics.recipe import Recipe
 from aodgrid.cubes.mosaics.sums import Patch, sum_pixels
 from aodgrid.cubes.mosaics.target_grid import TargetGrid
+from aodgrid.kernels.corners import lattice_corners
 from aodgrid.kernels.gridding import Window
 from aodgrid.products.decoding import read_pixels, require_shape, shape_of
 from aodgrid.products.files import GranuleError, GranuleFile
@@ -167,8 +168,7 @@ class _Places:
 
     def of(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self.lon.shape != self.on_earth.shape:
-            width = self.lon.shape[1]
-            pixels = (pixels + pixels // (width - 1))[:, None] + np.array([0, 1, width + 1, width])
+            return lattice_corners(self.lon, self.lat, pixels)
         return self.lon.take(pixels).astype(float), self.lat.take(pixels).astype(float)
 
 

@@ -11,6 +11,8 @@ from aodgrid.kernels.gridding import Window, sum_centres
 
 # Pixels are gridded this many at a time, so that their corners stay in the processor's cache.
 _BATCH = 30_000
+# A window with fewer cells than this for each pixel is summed whole.
+_DENSE = 8
 
 
 class Patch(NamedTuple):
@@ -70,14 +72,20 @@ def sum_pixels(
 
     ``locate`` takes such indices, and gives the longitudes and latitudes of their centres or four corners.
     """
-    total = Total()
+    total, shape = Total(), (window[2] - window[0], window[3] - window[1])
+    # Batches span curved strips, whose blocks overlap. Where they would fill the window, they share its sums.
+    shared = np.zeros((*shape, 3)) if len(pixels) > max(_BATCH, shape[0] * shape[1] / _DENSE) else None
     for first in range(0, len(pixels), _BATCH):
         batch = pixels[first : first + _BATCH]
         terms = np.ones((len(batch), 3))
         terms[:, 0] = values[first : first + _BATCH]
         lon, lat = locate(batch)
-        add = sum_centres if lon.ndim == 1 else sum_footprints
-        total.add(Patch(*add(lon, lat, terms, resolution, window)))
+        if lon.ndim == 1:
+            total.add(Patch(*sum_centres(lon, lat, terms, resolution, window)))
+        elif shared is None:
+            total.add(Patch(*sum_footprints(lon, lat, terms, resolution, window)))
+        else:
+            total = Total([Patch(*sum_footprints(lon, lat, terms, resolution, window, shared))])
     return total.merged()
 
 

@@ -103,6 +103,13 @@ def test_a_real_scan_is_drawn_within_its_limb(real):
     )
 
 
+def test_batches_change_no_sum(tmp_path, monkeypatch):
+    cube = ag.open_cube(write_scan(tmp_path, NOON, field()), resolution=0.05)
+    whole = cube.compute()
+    monkeypatch.setattr("aodgrid.cubes.mosaics.sums._BATCH", 50)
+    xr.testing.assert_allclose(cube.compute(), whole)
+
+
 def test_footprints_count_by_the_areas_of_shapely(tmp_path):
     path = write_scan(tmp_path, NOON, field(shape=(8, 9)))
     aod = by_libraries(path)[0]
