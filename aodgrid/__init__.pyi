@@ -7,6 +7,7 @@ from aodgrid.cubes.ingest import ingest as ingest
 from aodgrid.cubes.inventory import inventory as inventory
 from aodgrid.cubes.open import open_cube as open_cube
 from aodgrid.cubes.samples import open_sample as open_sample
+from aodgrid.cubes.search import search as search
 from aodgrid.forecasting.fitted import FittedModel as FittedModel
 from aodgrid.forecasting.fitted import load_model as load_model
 from aodgrid.products.tables.open import open_series as open_series

@@ -24,6 +24,7 @@ def test_importing_loads_no_heavy_library():
         ).stdout.split()
     )
     assert not loaded & {"tensorflow", "keras", "numba", "sklearn", "matplotlib", "cartopy", "geopandas"}
+    assert not loaded & {"requests", "h5py", "s3fs", "earthaccess"}
 
 
 def test_every_public_name_exists_and_is_documented():
@@ -66,9 +67,10 @@ def test_the_declared_libraries_are_those_that_are_imported():
     used, optional = ({renamed.get(name, name.lower()) for name in names} for names in (modules, optional))
     project = tomllib.loads((package.parent / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     extras = project["optional-dependencies"]
+    offered = ("deep", "download", "pretrained", "remote")
     required, extra = (
         {re.match(r"[\w-]+", line)[0].lower().removesuffix("-cpu") for line in lines}
-        for lines in (project["dependencies"], extras["deep"] + extras["download"] + extras["pretrained"])
+        for lines in (project["dependencies"], [line for name in offered for line in extras[name]])
     )
     # pandas reads workbooks with openpyxl, and Keras runs on TensorFlow.
     assert used - extra | {"openpyxl"} == required

@@ -19,6 +19,7 @@ app = App(
 _COMMANDS: tuple[Callable[..., None], ...] = (
     data.demo,
     data.info,
+    data.search,
     data.download,
     data.ingest,
     data.series,

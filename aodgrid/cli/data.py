@@ -10,7 +10,7 @@ from aodgrid.cli import values
 from aodgrid.cli.inputs import Mosaicking, Opening
 from aodgrid.cli.options import Computing, Output, Source, Words
 
-_INVENTORY = ("region", "period", "platform")
+_INVENTORY = ("region", "period", "platform", "storage_options")
 
 
 def demo(*, output: Annotated[Path | None, Parameter(alias="-o")] = None, overwrite: bool = False) -> None:
@@ -43,16 +43,48 @@ def info(source: Source, /, *, opening: Opening = Opening()) -> None:
     aodgrid info MOD04_L2/
     ```
     """
-    from aodgrid.core.sources import expand
+    from aodgrid.core.sources import expand, with_remote_files
     from aodgrid.cubes.describe import describe
     from aodgrid.products.registry import is_granule
 
     ds = opening.open(source)
-    if not opening.is_table(source) and is_granule(expand(source)[0]):
-        scope = {name: value for name, value in opening.keywords().items() if name in _INVENTORY}
-        print(aodgrid.inventory(source, **scope), end="\n\nAs a cube:\n")
+    scope = {name: value for name, value in opening.keywords().items() if name in _INVENTORY}
+    paths = (
+        [] if opening.is_table(source) else with_remote_files(expand(source), scope.get("storage_options"))
+    )
+    if paths and is_granule(paths[0]):
+        print(aodgrid.inventory(paths, **scope), end="\n\nAs a cube:\n")
         ds = ds.drop_attrs(deep=False)
     print(describe(ds))
+
+
+def search(
+    product: str,
+    /,
+    *,
+    period: str,
+    region: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+) -> None:
+    """Print the addresses of NASA's granules, one to a line. Other commands take them in place of files.
+
+    For example:
+
+    ```
+    aodgrid search MOD04_L2 --region=-140,35,-100,60 --period 2017-08 > august.txt
+    aodgrid ingest $(cat august.txt) -o cube.zarr --region=-140,35,-100,60
+    ```
+
+    Parameters
+    ----------
+    product
+        A short name such as MOD04_L2, MCD19A2 or MYD08_M3.
+    period
+        A year, month or day, or START,END.
+    region
+        WEST,SOUTH,EAST,NORTH, a country, a catalog name or a vector file.
+    """
+    found = aodgrid.search(product, region=region and values.region(region), period=values.period(period))
+    print(*found, sep="\n")
 
 
 def download(

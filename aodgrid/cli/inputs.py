@@ -37,6 +37,8 @@ class Mosaicking:
         recommended (the default), best or all.
     gridding
         footprint (the default) or center.
+    storage_options
+        For addresses, the options of their driver as JSON, such as '{"anon": true}'.
     """
 
     region: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
@@ -47,6 +49,7 @@ class Mosaicking:
     platform: str | None = None
     qa: str | None = None
     gridding: str | None = None
+    storage_options: str | None = None
 
     def keywords(self, *, whole_cells: bool = False) -> dict[str, Any]:
         """The options as keywords. With ``whole_cells`` the region is the box around all that were given."""
@@ -60,6 +63,7 @@ class Mosaicking:
             platform=self.platform,
             qa=self.qa,
             gridding=self.gridding,
+            storage_options=values.mapping("--storage-options", self.storage_options),
         )
 
     def _regions(self) -> list[Region | None]:

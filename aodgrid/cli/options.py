@@ -14,7 +14,7 @@ from aodgrid.core.errors import AodgridError, whole_number
 from aodgrid.core.parallel import dask_progress
 from aodgrid.core.thresholds import THRESHOLD, threshold_text
 
-Source = Annotated[list[str], Parameter(help="Files, folders or quoted patterns: granules, cubes or tables.")]
+Source = Annotated[list[str], Parameter(help="Files, folders, addresses or quoted patterns.")]
 Words = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 Variable = Annotated[str | None, Parameter(help="The variable to use, where there are several.")]
 

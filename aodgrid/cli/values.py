@@ -2,8 +2,10 @@
 
 import ast
 import inspect
+import json
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -31,6 +33,17 @@ def literal(text: str) -> object:
         return ast.literal_eval(text.capitalize() if text.lower() in ("true", "false", "none") else text)
     except (ValueError, SyntaxError):
         return tuple(map(literal, words([text]) or ())) if re.fullmatch(r"[\w.-]+(,[\w.-]+)+", text) else text
+
+
+def mapping(option: str, text: str | None) -> dict[str, Any] | None:
+    """A dict in JSON or in Python's own spelling. The error leaves out the text, which may hold a secret."""
+    if text is None:
+        return None
+    for parse in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError):
+            if isinstance(parsed := parse(text), dict):
+                return parsed
+    raise AodgridError(f"""{option} takes JSON in quotes, such as '{{"anon": true}}'.""")
 
 
 def keywords(options: Mapping[str, str]) -> dict[str, Any]:

@@ -5,9 +5,12 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
+from uuid import uuid4
 
 from aodgrid.core.errors import AodgridError
 from aodgrid.core.files import StrPath
+from aodgrid.core.remote.address import Address, StorageOptions, checked_options, is_remote
+from aodgrid.core.remote.listing import list_files
 
 Source = StrPath | Iterable[StrPath]
 
@@ -20,7 +23,7 @@ def expand(source: Source, suffixes: tuple[str, ...] = CUBE_SUFFIXES) -> list[st
 
     Folders are searched with their subfolders, for names that end in ``suffixes``. Hidden files, and the
     metadata and checksum files that come with downloads, are left out. An address such as
-    ``s3://bucket/cube.zarr`` is passed on as it is.
+    ``s3://bucket/cube.zarr`` is passed on, without a request.
     """
     items = (
         source if isinstance(source, Iterable) and not isinstance(source, str | bytes | Mapping) else [source]
@@ -31,9 +34,19 @@ def expand(source: Source, suffixes: tuple[str, ...] = CUBE_SUFFIXES) -> list[st
     return paths
 
 
+def with_remote_files(paths: list[str], storage_options: StorageOptions | None = None) -> list[str]:
+    """The result of `expand`, with each address of a folder or a glob replaced by those of its files."""
+    options, call = checked_options(storage_options), uuid4().hex
+    addresses = [Address.of(path) for path in paths if is_remote(path)]
+    if not addresses:
+        return paths
+    found = {file for each in addresses for file in list_files(each.given(options, call), CUBE_SUFFIXES)}
+    return sorted({*found, *(path for path in paths if not is_remote(path))})
+
+
 def is_store(path: str) -> bool:
     """Whether ``path`` is a Zarr store."""
-    if "://" in path:
+    if is_remote(path):
         return ".zarr" in path.lower()
     return any(Path(path, name).exists() for name in ("zarr.json", ".zgroup"))
 
@@ -43,8 +56,8 @@ def _expand_one(item: object, suffixes: tuple[str, ...]) -> list[str]:
         shown = repr(item) if isinstance(item, str | int | None) else f"a {type(item).__name__}"
         raise AodgridError(f"A source must be a path, a folder, a glob or a list of these, not {shown}.")
     text = os.fspath(item)
-    if "://" in text:
-        return [text]
+    if is_remote(text):
+        return [Address.of(text)]
     # os.path, because pathlib would take seconds over 100,000 names.
     path = os.path.abspath(os.path.expanduser(text))  # noqa: PTH100, PTH111
     if os.path.isfile(path):  # noqa: PTH113

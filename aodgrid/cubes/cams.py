@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 import pandas as pd
+import requests
 
 from aodgrid.core.errors import AodgridError, require
 from aodgrid.core.files import check_target, replacing
@@ -149,7 +150,7 @@ def _request(runs: list[pd.Timestamp], area: list[float]) -> dict[str, object]:
 
 @contextmanager
 def _client() -> Iterator["Client"]:
-    cdsapi, requests = require("cdsapi", "download"), require("requests", "download")
+    cdsapi = require("cdsapi", "download")
     url, key, verify = _settings()
 
     def discard(*_: object, **__: object) -> None:
@@ -239,11 +240,11 @@ def _unpacked(reply: Path) -> Iterator[Path]:
 @contextmanager
 def _naming_failures(key: str, dataset: str) -> Iterator[None]:
     """cdsapi's errors as ours. They are not chained, since they hold the request with its key."""
-    requests, jobs = require("requests", "download"), require("ecmwf.datastores.processing", "download")
+    jobs = require("ecmwf.datastores.processing", "download")
     try:
         yield
     except requests.HTTPError as error:
-        reason, status = _reason(error, key), error.response.status_code
+        reason, status = _reason(error, key), getattr(error.response, "status_code", None)
         if status == 403 and re.search("licen[cs]e|terms|polic", reason, re.IGNORECASE):
             raise AodgridError(
                 "You have not accepted the terms of CAMS's forecasts. Log in, accept them at the foot of "

@@ -14,6 +14,8 @@ from dask.highlevelgraph import HighLevelGraph
 
 from aodgrid.core.attributes import record
 from aodgrid.core.internals import BlockwiseDep, blockwise
+from aodgrid.core.remote.address import is_remote
+from aodgrid.cubes.mosaics.ahead import reading_ahead
 from aodgrid.cubes.mosaics.period import Span, empty_maps, fill_maps
 from aodgrid.cubes.mosaics.plan import Plan, plan_mosaic
 from aodgrid.cubes.mosaics.recipe import Recipe
@@ -28,7 +30,8 @@ _TASK_GRANULES = 16
 def open_granules(paths: list[str], **options: Any) -> xr.Dataset:
     """A lazy mosaic of the granules, under the options of `open_cube`. No pixel is read."""
     here = os.getcwd()  # noqa: PTH109
-    plan = plan_mosaic((os.path.join(here, path) for path in paths), **options)  # noqa: PTH118
+    absolute = (path if is_remote(path) else os.path.join(here, path) for path in paths)  # noqa: PTH118
+    plan = plan_mosaic(absolute, **options)
     jobs = _BlockJobs(plan)
     name = jobs.name
     layer = blockwise(_run, name, "tyx", jobs, "tyx", numblocks={})
@@ -56,8 +59,10 @@ class _BlockJob:
 
 def _run(job: _BlockJob) -> dict[str, np.ndarray]:
     block = empty_maps(job.recipe, len(job.periods), job.window)
-    for index, (span, granules) in enumerate(job.periods):
-        fill_maps({name: maps[index] for name, maps in block.items()}, job.recipe, granules, span, job.window)
+    with reading_ahead(job.recipe, [(job.window, *period) for period in job.periods]) as opener:
+        for index, (span, granules) in enumerate(job.periods):
+            maps = {name: stack[index] for name, stack in block.items()}
+            fill_maps(maps, job.recipe, granules, span, job.window, opener)
     return block
 
 

@@ -13,7 +13,9 @@ from aodgrid.core.errors import AodgridError, choose
 from aodgrid.core.files import StrPath
 from aodgrid.core.parallel import track
 from aodgrid.core.periods import parse_period
-from aodgrid.core.sources import Source, expand
+from aodgrid.core.remote.address import Address, StorageOptions, is_remote
+from aodgrid.core.remote.errors import FileUnavailable, RemoteError
+from aodgrid.core.sources import Source, expand, with_remote_files
 from aodgrid.core.types import PeriodLike, Region
 from aodgrid.cubes.mosaics.plan import plan_mosaic
 from aodgrid.cubes.mosaics.selection import seconds, wanted
@@ -28,6 +30,7 @@ from aodgrid.cubes.store.ledger import (
     read_ledger,
     require_same,
     settings_of,
+    version_of,
 )
 from aodgrid.cubes.store.writer import Writer
 from aodgrid.products.record import Granule
@@ -78,6 +81,7 @@ def ingest(
     qa: str = "recommended",
     gridding: str = "footprint",
     skip_damaged: bool = False,
+    storage_options: StorageOptions | None = None,
 ) -> Ingested:
     """Write the cube of `open_cube` to a Zarr store, or bring that store up to date.
 
@@ -86,7 +90,7 @@ def ingest(
 
     Parameters
     ----------
-    source : path, folder, glob, or a list of these
+    source : path, folder, glob, address, a list of these, or the result of `search`
         Granules of one product. Those that the store holds already may be left out.
     store : path
         A folder that every worker sees, usually ending in ``.zarr``.
@@ -96,6 +100,9 @@ def ingest(
         As in `open_cube`. It chooses the granules of this run, and may differ from run to run.
     skip_damaged : bool
         Accept periods without their damaged granules, which are named in a warning and in the store.
+        A granule that a server fails to deliver is never skipped.
+    storage_options : dict, optional
+        As in `open_cube`. The store does not record them.
 
     Returns
     -------
@@ -106,6 +113,8 @@ def ingest(
     ------
     DamagedGranulesError
         After all other periods are stored, if any granule gave no values.
+    RemoteError
+        If a remote granule did not arrive. The finished periods are kept, and the same call resumes.
 
     Examples
     --------
@@ -118,7 +127,7 @@ def ingest(
     [1, 1]
     """
     target = _local(store)
-    given = wanted(expand(source), period, platform)
+    given = wanted(with_remote_files(expand(source), storage_options), period, platform)
     options = {"region": region, "resolution": resolution, "freq": freq, "layer": layer}
     options |= {"platform": platform, "qa": qa, "gridding": gridding}
     with writing(target) as disk:
@@ -126,16 +135,26 @@ def ingest(
         jobs = writer.prepare(old)
         before, unfinished = writer.skipped(), []
         damaged: dict[str, str] = {}
+        failures: list[RemoteError] = []
         with closing(tasks.run(writer.chunking, jobs, str(disk.scratch.path))) as results:
             for job, staged in track(results, "Ingesting periods", len(jobs)):
-                if blamed := writer.install(job, staged, skip_damaged):
+                if (blamed := writer.install(job, staged, skip_damaged)) or staged.failure:
                     damaged |= blamed
                     unfinished.append(job.index)
+                if staged.failure is not None:
+                    if not isinstance(staged.failure, FileUnavailable):
+                        raise staged.failure
+                    failures.append(staged.failure)
         if jobs:
             writer.publish(sorted(unfinished))
     result = Ingested(target, len(jobs) - len(unfinished), writer.header.steps - len(jobs), writer.skipped())
     if skipped := {path: reason for path, reason in result.skipped.items() if path not in before}:
         warnings.warn(f"{target} was written without these granules:\n{_lines(skipped)}", stacklevel=2)
+    if failures:
+        count = f"{len(failures):,} period{'s' * (len(failures) > 1)}"
+        raise type(failures[0])(
+            f"{failures[0]} Files that did not arrive leave {count} of {target} unfinished."
+        )
     if damaged:
         raise DamagedGranulesError(damaged, result)
     return result
@@ -190,10 +209,20 @@ def _all_paths(given: list[Granule], entries: dict[str, Entry]) -> list[str]:
     A damaged file is let go once it is deleted, or left out of a run that is given others of its period.
     """
     paths = {file_name(granule.path): granule.path for granule in given}
+    # A store holds no secrets, so its addresses borrow the options of this run's on the same host or bucket.
+    hosts = {path.origin: path for path in paths.values() if isinstance(path, Address)}
+
+    def located(path: str) -> str:
+        if not is_remote(path):
+            return path
+        like = hosts.get(Address(path).origin)
+        return Address(path) if like is None else Address(path, like.options, like.call)
+
     earlier: dict[str, str] = {}
     for entry in entries.values():
         repeated = any(file_name(path) in paths for path in entry.waiting)
-        unstored = [path for path in (*entry.waiting, *entry.skipped) if Path(path).exists()]
+        others = [path for path in (*entry.waiting, *entry.skipped) if file_name(path) not in paths]
+        unstored = [path for path in others if version_of(located(path))]
         unstored = [path for path in unstored if not (repeated and path in entry.damaged)]
-        earlier |= {file_name(path): path for path in (*entry.sources, *unstored)}
+        earlier |= {file_name(path): located(path) for path in (*entry.sources, *unstored)}
     return list((earlier | paths).values())

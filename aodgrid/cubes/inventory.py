@@ -8,7 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from aodgrid.core.periods import parse_period
-from aodgrid.core.sources import Source, expand
+from aodgrid.core.remote.address import StorageOptions
+from aodgrid.core.sources import Source, expand, with_remote_files
 from aodgrid.core.step import DAY, Step
 from aodgrid.core.types import PeriodLike, Region
 from aodgrid.cubes.mosaics.selection import collection_of, near_real_time, select, wanted
@@ -76,12 +77,13 @@ def inventory(
     region: Region | None = None,
     period: PeriodLike | None = None,
     platform: str | None = None,
+    storage_options: StorageOptions | None = None,
 ) -> Inventory:
     """List the granules in ``source``, and the days and tiles that are absent. No file is opened.
 
     Parameters
     ----------
-    source : path, folder, glob, or a list of these
+    source : path, folder, glob, address, a list of these, or the result of `search`
     region : optional
         For tiled products, the tiles to expect are those that the region enters. By default they are those
         that are present on any day.
@@ -89,6 +91,8 @@ def inventory(
         The days to expect, as in `open_cube`. By default, those from the first granule to the last.
     platform : str, optional
         Count only the files of this platform, such as ``"aqua"`` or ``"noaa20"``.
+    storage_options : dict, optional
+        As in `open_cube`.
 
     Examples
     --------
@@ -99,7 +103,7 @@ def inventory(
     ...     ag.inventory(folder).absent_days.day.tolist()
     [2, 3]
     """
-    candidates = wanted(expand(source), period, platform)
+    candidates = wanted(with_remote_files(expand(source), storage_options), period, platform)
     granules = select(candidates)
     product = PRODUCTS[granules[0].product]
     starts = _times([granule.start for granule in granules])

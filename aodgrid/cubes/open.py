@@ -12,7 +12,8 @@ import xarray as xr
 from aodgrid.core.attributes import record
 from aodgrid.core.errors import AodgridError
 from aodgrid.core.marks import outline_of
-from aodgrid.core.sources import CUBE_SUFFIXES, Source, expand
+from aodgrid.core.remote.address import StorageOptions
+from aodgrid.core.sources import CUBE_SUFFIXES, Source, expand, with_remote_files
 from aodgrid.core.types import PeriodLike, Region
 from aodgrid.products.registry import is_granule
 from aodgrid.products.unread import refuse_unread
@@ -36,6 +37,7 @@ def open_cube(
     gridding: str = "footprint",
     scale: float | None = None,
     fill: float | None = None,
+    storage_options: StorageOptions | None = None,
 ) -> xr.Dataset:
     """Open granules, NetCDF, Zarr or GeoTIFF as a lazy cube of screened, physical values.
 
@@ -44,8 +46,9 @@ def open_cube(
 
     Parameters
     ----------
-    source : path, folder, glob, or a list of these
-        Folders are searched with their subfolders.
+    source : path, folder, glob, a list of these, or the result of `search`
+        Folders are searched with their subfolders. Granules and Zarr stores may lie at an address such as
+        ``https://...`` or ``s3://...``, and only the bytes that are needed are then fetched.
     region : optional
         ``(west, south, east, north)``, a country or catalog name, a shapely geometry, a GeoDataFrame or a
         vector file. The grid snaps outward, and cells that an outline does not touch are NaN.
@@ -68,6 +71,9 @@ def open_cube(
         NetCDF, Zarr and GeoTIFF only. Multiplies stored values whose file does not say how to unpack them.
     fill : float, optional
         NetCDF, Zarr and GeoTIFF only. A stored value that means "no data" but is not tagged so.
+    storage_options : dict, optional
+        For addresses: the options of their fsspec driver, such as ``{"anon": True}`` for ``s3://``, or
+        ``headers``, ``timeout`` and ``verify`` for ``https://``. NASA's hosts get your Earthdata login.
 
     Returns
     -------
@@ -84,7 +90,7 @@ def open_cube(
     ...     ag.open_cube(path, region=(0, 0, 2, 2), freq="MS").aod550.shape
     (2, 2, 2)
     """
-    paths = _paths(source)
+    paths = with_remote_files(_paths(source), storage_options)
     outline = None if region is None else resolve(region)
     shared: dict[str, Any] = {"period": period, "resolution": resolution, "freq": freq, "layer": layer}
     for_granules = {"platform": platform, "qa": qa, "gridding": gridding}

@@ -1,7 +1,8 @@
 """The xarray engine ``"aodgrid"``. xarray imports this module on every ``open_dataset``, so it is light."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import xarray as xr
 from xarray.backends import BackendEntrypoint
@@ -12,6 +13,7 @@ class GranuleBackend(BackendEntrypoint):
 
     Every dataset keeps its name and holds physical values, unscreened; flags stay integers. The product's
     main layer, or those in ``layer``, is added as `open_cube` names it and screened by ``qa``.
+    The granule may lie at an address, which takes `open_cube`'s ``storage_options``.
     """
 
     description = "Open MODIS, VIIRS and Sentinel-5P granules with aodgrid"
@@ -23,10 +25,12 @@ class GranuleBackend(BackendEntrypoint):
         drop_variables: str | Iterable[str] | None = None,
         layer: str | list[str] | None = None,
         qa: str = "recommended",
+        storage_options: Mapping[str, Any] | None = None,
     ) -> xr.Dataset:
         from aodgrid.products.single import open_granule, release
 
-        ds = open_granule(filename_or_obj, layer, qa).drop_vars(drop_variables or (), errors="ignore")
+        ds = open_granule(filename_or_obj, layer, qa, storage_options)
+        ds = ds.drop_vars(drop_variables or (), errors="ignore")
         ds.set_close(release)
         return ds
 

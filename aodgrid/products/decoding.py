@@ -85,13 +85,19 @@ def map_shape(file: GranuleFile, source: Source, product: Product) -> tuple[int,
     return tuple(size for axis, size in enumerate(shape_of(file, source.dataset)) if axis != bands)
 
 
-def read_stored(file: GranuleFile, source: Source, product: Product, part: Part = ()) -> np.ndarray:
-    """A source's stored values, or those in a ``part`` of its rows and columns."""
+def stored_part(file: GranuleFile, source: Source, product: Product, part: Part) -> Part:
+    """The part of a dataset that holds a ``part`` of a source's rows and columns."""
     if source.band is None or (axis := band_axis(file, source, product)) is None:
-        return file.read(_held(file, source.dataset), part)
+        return part
     spans = [*part, slice(None), slice(None)][:2]
     spans.insert(axis, slice(source.band, source.band + 1))
-    return file.read(source.dataset, tuple(spans)).squeeze(axis)
+    return tuple(spans)
+
+
+def read_stored(file: GranuleFile, source: Source, product: Product, part: Part = ()) -> np.ndarray:
+    """A source's stored values, or those in a ``part`` of its rows and columns."""
+    stored = file.read(_held(file, source.dataset), stored_part(file, source, product, part))
+    return stored if source.band is None else stored.squeeze(band_axis(file, source, product))
 
 
 def read_flags(

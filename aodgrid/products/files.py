@@ -1,6 +1,6 @@
 """What every granule file offers, whatever its container, and the error for one that cannot be trusted."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -58,6 +58,8 @@ class GranuleFile(Protocol):
     """An open granule. Each method raises `GranuleError` where the file is damaged."""
 
     path: str
+    #: The bytes of the whole file.
+    size: int
 
     @property
     def names(self) -> Collection[str]:
@@ -71,7 +73,13 @@ class GranuleFile(Protocol):
     def read(self, name: str, part: Part = ()) -> np.ndarray:
         """A dataset's stored values, or a ``part`` of its first axes, in the file's byte order."""
 
+    def fetch(self, parts: Mapping[str, Part]) -> None:
+        """Have the bytes of these parts of a remote file's datasets arrive."""
+
     def attributes(self, *prefixes: str) -> dict[str, Any]:
         """The global attributes, or those whose names start with one of ``prefixes``."""
 
     def close(self) -> None: ...
+
+
+Opener = Callable[[str], GranuleFile]

@@ -16,6 +16,7 @@ from numpy.typing import DTypeLike
 from aodgrid.core.errors import AodgridError
 from aodgrid.core.lazy import Unread
 from aodgrid.core.packing import Packing
+from aodgrid.core.remote.address import Address, StorageOptions, checked_options, is_remote
 from aodgrid.core.types import Attrs
 from aodgrid.products.decoding import band_axis, header_of, holds_codes, native, read_stored, read_values
 from aodgrid.products.files import GranuleError, GranuleFile
@@ -31,11 +32,18 @@ from aodgrid.products.unread import refuse_unscreened
 _OWN_NAME = re.compile(r'LOCALGRANULEID\s[^"]{0,200}"([^"]+)"')
 
 
-def open_granule(source: object, layer: str | Iterable[str] | None, qa: str) -> xr.Dataset:
+def open_granule(
+    source: object, layer: str | Iterable[str] | None, qa: str, storage_options: StorageOptions | None = None
+) -> xr.Dataset:
     """The Dataset that the xarray engine returns."""
     if not isinstance(source, str | os.PathLike):
         raise AodgridError(f"The aodgrid engine needs the path of a granule, not a {type(source).__name__}.")
-    granule = _identify(str(Path(source).expanduser().absolute()))
+    path = os.fspath(source)
+    granule = _identify(
+        Address.of(path).given(checked_options(storage_options))
+        if is_remote(path)
+        else str(Path(path).expanduser().absolute())
+    )
     product = PRODUCTS[granule.product]
     with closing(product.open(granule.path)) as file:
         if not file.names:

@@ -22,7 +22,7 @@ import xarray as xr
 
 import aodgrid as ag
 from aodgrid import AodgridError
-from aodgrid.cubes import transfer
+from aodgrid.core.remote import earthdata, retry
 
 TOKEN = "made-up-token"
 
@@ -142,7 +142,8 @@ def get(server, monkeypatch, tmp_path):
     auth = earthaccess.Auth()
     auth._set_earthdata_system(System(f"{root}/search/", root, root, "localhost"))
     monkeypatch.setattr(earthaccess, "_auth", auth)
-    monkeypatch.setattr(transfer, "_PAUSES", (0, 0, 0))
+    monkeypatch.setattr(retry, "_PAUSES", (0, 0))
+    monkeypatch.setattr(earthdata, "_DOMAIN", "127.0.0.1")
     monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
     monkeypatch.setenv("EARTHDATA_TOKEN", TOKEN)
     for name in ("EARTHDATA_USERNAME", "EARTHDATA_PASSWORD"):

@@ -19,6 +19,7 @@ from aodgrid.core.lazy import Unread
 from aodgrid.core.marks import is_exported, is_ours
 from aodgrid.core.packing import FILL_KEYS
 from aodgrid.core.quantity import is_aod
+from aodgrid.core.remote.address import Address
 from aodgrid.core.sources import is_store
 from aodgrid.core.zones import in_stated_zone
 from aodgrid.cubes.grids.calendars import with_plain_dates
@@ -105,9 +106,12 @@ def _netcdf_groups(path: str, member: str | None, layers: Collection[str]) -> xr
 def _zarr_groups(path: str, layers: Collection[str]) -> tuple[xr.Dataset, dict[str, str]]:
     """The same of a store, and where each map from a group lies in it."""
 
+    url, options = _located(path)
+
     def opened(group: str) -> xr.Dataset:
+        within = group.strip("/") or None
         return xr.open_dataset(
-            path, group=group.strip("/") or None, decode_cf=False, cache=False, engine="zarr"
+            url, group=within, decode_cf=False, cache=False, engine="zarr", storage_options=options
         )
 
     root = opened("/")
@@ -116,7 +120,8 @@ def _zarr_groups(path: str, layers: Collection[str]) -> tuple[xr.Dataset, dict[s
         return root, {}
     import zarr
 
-    members = sorted(dict(zarr.open_group(path, mode="r").members(max_depth=None)).items())
+    group = zarr.open_group(url, mode="r", storage_options=options)
+    members = sorted(dict(group.members(max_depth=None)).items())
     places = [
         PurePosixPath("/", key) for key, held in members if isinstance(held, zarr.Array) and held.ndim > 1
     ]
@@ -125,6 +130,11 @@ def _zarr_groups(path: str, layers: Collection[str]) -> tuple[xr.Dataset, dict[s
         return root, {}
     names = dict(zip(maps, flat_names(maps), strict=True))
     return _merged(path, names, opened, layers), dict(zip(names.values(), map(str, places), strict=True))
+
+
+def _located(path: str) -> tuple[str, dict[str, Any] | None]:
+    """A store's whole address and its ``storage_options``."""
+    return (path.url, dict(path.options) or None) if isinstance(path, Address) else (path, None)
 
 
 def _may_have_groups(path: str, root: xr.Dataset) -> bool:
@@ -208,7 +218,8 @@ def _without_false_zeros(ds: xr.Dataset, path: str, places: dict[str, str]) -> x
         variable = ds.variables[name]
         fill = np.nan if variable.dtype.kind == "f" else variable.attrs.get("_FillValue")
         if is_aod(ds[name]) and fill is not None:
-            array = zarr.open_array(path, path=places.get(name, name), mode="r")
+            url, options = _located(path)
+            array = zarr.open_array(url, path=places.get(name, name), mode="r", storage_options=options)
             if not array.fill_value:
                 marked = zarr.AsyncArray(replace(array.metadata, fill_value=fill), array.store_path)
                 values = _Stored(zarr.Array(marked), array.shape, variable.dtype).lazily()

@@ -14,7 +14,7 @@ from aodgrid.cubes.mosaics.gridders import gridder_of
 from aodgrid.cubes.mosaics.recipe import Recipe
 from aodgrid.cubes.mosaics.sums import Patch, Total
 from aodgrid.kernels.gridding import Window, to_one_day, write_means
-from aodgrid.products.files import GranuleError, GranuleFile
+from aodgrid.products.files import GranuleError, GranuleFile, Opener
 from aodgrid.products.record import Granule
 
 Span = tuple[int, int]
@@ -29,18 +29,22 @@ class Mosaic:
 
 
 def mosaic_period(
-    recipe: Recipe, granules: Iterable[Granule], span: Span, window: Window | None = None
+    recipe: Recipe,
+    granules: Iterable[Granule],
+    span: Span,
+    window: Window | None = None,
+    opener: Opener | None = None,
 ) -> Mosaic:
     """Mosaic the period from ``span[0]`` up to ``span[1]``, in seconds since 1970, without Dask.
 
     A granule that cannot be read adds nothing to any variable, and is named in the result. The caller decides
     whether such a period may be used. ``window`` is one block of the recipe's target grid, by default all of
-    it.
+    it. ``opener`` is that of `reading_ahead`, by default the product's own.
     """
     window = window or recipe.target_grid.window
     maps = {name: block[0] for name, block in empty_maps(recipe, 1, window).items()}
     damaged: dict[str, str] = {}
-    fill_maps(maps, recipe, granules, span, window, damaged)
+    fill_maps(maps, recipe, granules, span, window, opener or recipe.product.open, damaged)
     return Mosaic(maps, damaged)
 
 
@@ -60,6 +64,7 @@ def fill_maps(
     granules: Iterable[Granule],
     span: Span,
     window: Window,
+    opener: Opener,
     damaged: dict[str, str] | None = None,
 ) -> None:
     """Write one period into empty maps. A bad granule is noted in ``damaged``, or raises if that is None."""
@@ -70,11 +75,11 @@ def fill_maps(
     if write and recipe.target_grid.resolution is None and not recipe.is_composite and _each_tile_once(steps):
         for step, members in steps:
             for granule in members:
-                _attempt(partial(write, maps), granule, recipe, window, step, damaged)
+                _attempt(partial(write, maps), granule, recipe, window, step, opener, damaged)
         return
     totals = [Total() for _ in recipe.variables]
     for step, members in steps:
-        for total, patch in zip(totals, _pool(members, recipe, window, step, damaged), strict=True):
+        for total, patch in zip(totals, _pool(members, recipe, window, step, opener, damaged), strict=True):
             if recipe.is_composite:
                 to_one_day(patch.sums)
             total.add(patch)
@@ -102,14 +107,19 @@ def _each_tile_once(steps: list[tuple[Span, list[Granule]]]) -> bool:
 
 
 def _pool(
-    granules: Sequence[Granule], recipe: Recipe, window: Window, step: Span, damaged: dict[str, str] | None
+    granules: Sequence[Granule],
+    recipe: Recipe,
+    window: Window,
+    step: Span,
+    opener: Opener,
+    damaged: dict[str, str] | None,
 ) -> list[Patch]:
     totals = [Total() for _ in recipe.variables]
     gridder = gridder_of(recipe.product)
     for granule in granules:
         if gridder.skips(granule, recipe, window):
             continue
-        patches = _attempt(gridder.patches, granule, recipe, window, step, damaged) or []
+        patches = _attempt(gridder.patches, granule, recipe, window, step, opener, damaged) or []
         for total, patch in zip(totals, patches, strict=False):
             total.add(patch)
     return [total.merged() for total in totals]
@@ -121,10 +131,11 @@ def _attempt(
     recipe: Recipe,
     window: Window,
     step: Span,
+    opener: Opener,
     damaged: dict[str, str] | None,
 ) -> list[Patch] | None:
     try:
-        with closing(recipe.product.open(granule.path)) as file:
+        with closing(opener(granule.path)) as file:
             return read(file, granule, recipe, window, step)
     except GranuleError as error:
         if damaged is None:

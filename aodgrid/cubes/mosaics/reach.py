@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from aodgrid.core.remote.address import Address
 from aodgrid.kernels.gridding import Window
 
 # The bands of a period are worked on at about the same time, and a month has 18,000 granules at most.
@@ -48,6 +49,9 @@ def recall(version: Hashable) -> Reach | None:
 
 def version_of(path: str) -> Hashable:
     """What changes when a file is rewritten or replaced."""
+    if isinstance(path, Address):
+        # To ask the server would cost the request that this is to save, so it holds for one call only.
+        return str(path), path.call
     try:
         status = Path(path).stat()
     except OSError:

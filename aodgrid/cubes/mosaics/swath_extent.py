@@ -10,6 +10,7 @@ import numpy as np
 
 from aodgrid.core.errors import AodgridError
 from aodgrid.core.grid import Box, Grid
+from aodgrid.core.remote.errors import FileUnavailable
 from aodgrid.cubes.mosaics.extent import CHECK_ORDER, Extent, Request
 from aodgrid.cubes.mosaics.target_grid import TargetGrid
 from aodgrid.products.decoding import header_of
@@ -45,7 +46,7 @@ def _require_overlap(product: Product, swath: Swath, granules: Sequence[Granule]
                 west, south, east, north = (stated_bounds(file) if trusted else None) or _measured_bounds(
                     file, swath
                 )
-        except GranuleError:
+        except (GranuleError, FileUnavailable):
             return  # It may lie anywhere, and computing will name it.
         width = east - west + 360 * (east < west)
         # The bounds are those of centres, and a pixel at the swath's edge is five times its nominal size.

@@ -14,10 +14,13 @@ import xarray as xr
 from numcodecs import Blosc
 from shapely.geometry.base import BaseGeometry
 
+from aodgrid.core.remote.errors import FileUnavailable, RemoteError
+from aodgrid.cubes.mosaics.ahead import reading_ahead
 from aodgrid.cubes.mosaics.period import Span, empty_maps, mosaic_period
 from aodgrid.cubes.mosaics.recipe import Recipe
 from aodgrid.cubes.mosaics.target_grid import Window
 from aodgrid.cubes.store.disk import write_through
+from aodgrid.products.files import Opener
 from aodgrid.products.record import Granule
 from aodgrid.regions.clip import mask_outside
 
@@ -90,22 +93,36 @@ class Job:
 
 @dataclass(frozen=True)
 class Staged:
-    """A mosaicked period: the scratch file of each chunk that has data, and why any granule gave none."""
+    """A mosaicked period: the scratch file of each chunk that has data, and why any granule gave none.
+
+    With a ``failure``, a remote granule did not arrive, and the period must stay as it is.
+    """
 
     files: dict[str, str]
     damaged: dict[str, str]
+    failure: RemoteError | None = None
 
 
 def stage(chunking: Chunking, jobs: list[Job], scratch: str) -> list[Staged]:
     """Mosaic the periods. The store is not touched, so a task that runs twice or too late does no harm."""
-    return [_stage(chunking, job, Path(scratch)) for job in jobs]
+    staged = []
+    visits = [(band, job.span, job.granules) for job in jobs for band in chunking.bands()]
+    with reading_ahead(chunking.recipe, visits) as opener:
+        for job in jobs:
+            try:
+                staged.append(_stage(chunking, job, Path(scratch), opener))
+            except RemoteError as error:
+                staged.append(Staged({}, {}, error))
+                if not isinstance(error, FileUnavailable):
+                    return staged + [staged[-1]] * (len(jobs) - len(staged))
+    return staged
 
 
-def _stage(chunking: Chunking, job: Job, scratch: Path) -> Staged:
+def _stage(chunking: Chunking, job: Job, scratch: Path, opener: Opener) -> Staged:
     files = {}
     damaged: dict[str, str] = {}
     for number, band in enumerate(chunking.bands()):
-        mosaic = mosaic_period(chunking.recipe, job.granules, job.span, band)
+        mosaic = mosaic_period(chunking.recipe, job.granules, job.span, band, opener)
         damaged |= mosaic.damaged
         above = number * chunking.band_rows // chunking.chunk[0]
         for name, values in mosaic.maps.items():

@@ -14,6 +14,8 @@ from shapely.geometry.base import BaseGeometry
 
 from aodgrid.core.errors import AodgridError
 from aodgrid.core.files import LEDGER
+from aodgrid.core.remote.address import is_remote
+from aodgrid.core.remote.files import remote_version
 from aodgrid.cubes.mosaics.plan import Plan
 from aodgrid.cubes.mosaics.selection import collection_of
 from aodgrid.products.registry import identify
@@ -46,7 +48,7 @@ class Entry:
     """One period. ``sources`` are in its stored values, and ``waiting`` are still to be read.
 
     ``damaged`` gives the reason for each file that keeps it unfinished.
-    ``skipped`` gives the reason, size and time of change of each damaged file that it was accepted without.
+    ``skipped`` gives the reason, size and version of each damaged file that it was accepted without.
     """
 
     span: list[int]
@@ -67,11 +69,13 @@ def entry_name(start: pd.Timestamp) -> str:
 
 def file_name(path: str) -> str:
     """A granule's name, which identifies its content wherever it lies."""
-    return path.rpartition(os.sep)[2]
+    return path.rpartition(os.sep)[2].rpartition("/")[2]
 
 
-def version_of(path: str) -> list[int]:
-    """What shows that a damaged file was replaced."""
+def version_of(path: str) -> list[int | str]:
+    """What shows that a damaged file was replaced. It is empty if there is no such file."""
+    if is_remote(path):
+        return remote_version(path)
     try:
         stat = Path(path).stat()
     except OSError:

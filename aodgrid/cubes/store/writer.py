@@ -63,6 +63,9 @@ class Writer:
         """Move a period into the store, or leave it unfinished and return the granules that are to blame."""
         name, paths = self.names[job.index], [granule.path for granule in job.granules]
         old = self.entries.get(name, Entry(list(job.span), False, []))
+        if staged.failure is not None:
+            self._note(name, replace(old, finished=False, waiting=paths))
+            return {}
         stored = set(map(file_name, old.sources))
         blamed = {}
         for path, reason in staged.damaged.items():

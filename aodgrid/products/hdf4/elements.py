@@ -6,7 +6,7 @@ from bisect import bisect_left
 import deflate
 import numpy as np
 
-from aodgrid.products.hdf4.ranges import ByteRanges
+from aodgrid.products.ranges import ByteRanges
 
 MAGIC = b"\x0e\x03\x13\x01"
 

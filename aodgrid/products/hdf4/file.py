@@ -4,7 +4,7 @@ import math
 import os
 import struct
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -12,11 +12,14 @@ from typing import Any
 
 import numpy as np
 
+from aodgrid.core.remote.address import is_remote
+from aodgrid.core.remote.errors import RemoteError
+from aodgrid.products.fetched import Fetched
 from aodgrid.products.files import MAX_DATASET_BYTES, GranuleError, Header, Part, unreadable, wrong_container
 from aodgrid.products.hdf4.chunks import read_chunked
 from aodgrid.products.hdf4.elements import CHUNKED, LINKED, MAGIC, Damage, Elements, OtherCoder, number_type
-from aodgrid.products.hdf4.ranges import ByteRanges
 from aodgrid.products.hdf4.records import GROUP, Group, read_attributes, read_group
+from aodgrid.products.ranges import ByteRanges
 
 _NUMBER_TYPE, _DIMENSIONS, _DATA, _DATA_GROUP = 106, 701, 702, 720
 _INTEL = 4
@@ -32,17 +35,20 @@ class Hdf4File:
         self.path = path
         self._layouts: dict[str, Header] = {}
         self._headers: dict[str, Header] = {}
+        self._fetched = Fetched(path) if is_remote(path) else None
         with self._checked():
-            self._file = Path(path).open("rb", buffering=0)  # noqa: SIM115
-            try:
+            self._file = self._fetched or Path(path).open("rb", buffering=0)  # noqa: SIM115
+        try:
+            with self._checked():
                 self._read_groups()
-            except BaseException:
-                self.close()
-                raise
+        except BaseException:
+            self.close()
+            raise
 
     def _read_groups(self) -> None:
-        content = ByteRanges(self._file, os.fstat(self._file.fileno()).st_size)
-        start = content.read(0, 512)
+        file = self._file
+        content = file if isinstance(file, Fetched) else ByteRanges(file, os.fstat(file.fileno()).st_size)
+        self.size, start = content.size, content.read(0, 512)
         if not start.startswith(MAGIC):
             raise wrong_container(self.path, start, "HDF4")
         self._elements = Elements(content)
@@ -60,15 +66,23 @@ class Hdf4File:
     def _checked(self) -> Iterator[None]:
         try:
             yield
-        except GranuleError:
+        except RemoteError:
             raise
+        except GranuleError as error:
+            raise self._confirmed(error) from error.__cause__
         except Damage as error:
-            raise GranuleError(self.path, str(error)) from None
+            raise self._confirmed(GranuleError(self.path, str(error))) from None
         except OSError as error:
             raise unreadable(self.path, error) from None
         # A record that ends early, or that points at one which is not there.
         except (struct.error, LookupError, ValueError) as error:
-            raise GranuleError(self.path, "is damaged: the records of its datasets are broken") from error
+            broken = GranuleError(self.path, "is damaged: the records of its datasets are broken")
+            raise self._confirmed(broken) from error
+
+    def _confirmed(self, error: GranuleError) -> GranuleError:
+        if self._fetched is not None:
+            self._fetched.confirm()
+        return error
 
     @property
     def names(self) -> Collection[str]:
@@ -118,6 +132,12 @@ class Hdf4File:
     def read(self, name: str, part: Part = ()) -> np.ndarray:
         return self._read_whole(name)[part]
 
+    def fetch(self, parts: Mapping[str, Part]) -> None:
+        # Only reading a dataset shows where all its blocks lie.
+        for name in parts if self._fetched else ():
+            self.header(name)
+            self._read_whole(name)
+
     def _read_whole(self, name: str) -> np.ndarray:
         header, elements = self._layout(name), self._elements
         with self._checked():
@@ -144,10 +164,14 @@ class Hdf4File:
         self.attributes()
         header = {other: self.header(other) for other in self.names}[name]
         try:
-            with _LIBRARY_LOCK, ExitStack() as stack:
-                stack.callback((file := SD(self.path)).end)
+            with ExitStack() as stack:
+                path = self.path if self._fetched is None else stack.enter_context(self._fetched.local_copy())
+                stack.enter_context(_LIBRARY_LOCK)
+                stack.callback((file := SD(path)).end)
                 stack.callback((dataset := file.select(name)).endaccess)
                 values = dataset.get()
+        except RemoteError:
+            raise
         except (HDF4Error, ValueError) as error:
             raise GranuleError(
                 self.path,

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import aodgrid as ag
-from aodgrid.products.hdf4.ranges import ByteRanges
+from aodgrid.products.ranges import ByteRanges
 
 CONTENT = np.random.default_rng(0).bytes(60_000)
 

@@ -1,7 +1,7 @@
 """A file's bytes, fetched in few, large reads that never overlap."""
 
 from bisect import bisect_right
-from typing import BinaryIO
+from typing import Protocol
 
 # A record is shorter than this, and others that are wanted often follow it.
 _RECORD_BYTES = 2048
@@ -10,10 +10,16 @@ _RECORD_BYTES = 2048
 _GROWTH, _MOST_AHEAD = 10, 256_000
 
 
+class Seekable(Protocol):
+    def seek(self, offset: int, /) -> object: ...
+
+    def read(self, length: int, /) -> bytes: ...
+
+
 class ByteRanges:
     """The parts of an open file that were read so far. No byte is read twice."""
 
-    def __init__(self, file: BinaryIO, size: int) -> None:
+    def __init__(self, file: Seekable, size: int) -> None:
         self._file, self.size = file, size
         # Parts in the file's order, between two empty ones that spare the tests for the first and the last.
         self._starts, self._parts = [0, size], [b"", b""]
@@ -47,6 +53,9 @@ class ByteRanges:
         self._file.seek(start)
         if len(part := self._file.read(length)) < length:
             return False
+        self._insert(place, start, part)
+        return True
+
+    def _insert(self, place: int, start: int, part: bytes) -> None:
         self._starts.insert(place, start)
         self._parts.insert(place, part)
-        return True
