@@ -1,4 +1,4 @@
-"""A netCDF-4 file at an address, read by h5py from bytes that were fetched before it took HDF5's lock."""
+"""A netCDF-4 file on a disk or at an address, read by h5py."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from aodgrid.core.errors import require
 from aodgrid.core.remote.errors import RemoteError
+from aodgrid.products.deflated import Deflated, Index, chunks_within, spans_of
 from aodgrid.products.fetched import Fetched, Span
 from aodgrid.products.files import Header
 from aodgrid.products.scout import Cursor, Scout
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # A group's path and a variable's name.
 Place = tuple[str, str]
-Index = tuple[int | slice, ...]
+Checked = Callable[..., AbstractContextManager[None]]
 
 # The attributes by which netCDF-4 is laid on HDF5. The netCDF library shows none of them.
 _HIDDEN = {"CLASS", "NAME", "DIMENSION_LIST", "REFERENCE_LIST", "_NCProperties", "_nc3_strict"}
@@ -29,47 +29,84 @@ _NOT_COORDINATE = "_nc4_non_coord_"
 _FAILURES = (OSError, RuntimeError, LookupError, ValueError, TypeError, OverflowError, SystemError)
 
 
-class RemoteHdf5:
-    """A netCDF `Container`. ``locked`` holds HDF5's lock, and turns OSError into the error for damage."""
+class Hdf5:
+    """A netCDF `Container`. ``checked(lock=)`` turns OSError into the error for damage, under HDF5's lock."""
 
-    def __init__(
-        self, content: Fetched, locked: Callable[[], AbstractContextManager[None]], skipped: str
-    ) -> None:
-        h5py = require("h5py", "remote")
-        self._content, self._locked, self._skipped = content, locked, skipped
-        self._scout, self._view = Scout(content, skipped), _View(content)
+    def __init__(self, source: "str | _View", checked: Checked, skipped: str) -> None:
+        import h5py
+
+        self._damage, self._skipped = checked, skipped
         self._paths: dict[Place, str] = {}
         self._headers: dict[Place, Header] = {}
         with self._checked():
-            self._file = h5py.File(self._view, "r")
+            self._file = h5py.File(source, "r")
 
     @contextmanager
     def _checked(self) -> Iterator[None]:
-        with self._locked():
+        with self._damage(lock=True):
             try:
                 yield
             except _FAILURES as error:
-                raise self._view.failure or OSError(str(error)) from None
-            # h5py can take a read that failed for an item that is absent.
-            if self._view.failure is not None:
-                raise self._view.failure
+                self._raise_failed_request()
+                raise OSError(str(error)) from None
+            self._raise_failed_request()
 
-    def variables(self) -> list[Place]:
+    def _raise_failed_request(self) -> None:
+        """A file on a disk makes no requests."""
+
+    def datasets(self) -> list[Place]:
         with self._checked():
-            self._paths = _variables(self._file, self._skipped)
+            self._paths = _datasets(self._file, self._skipped)
         return list(self._paths)
 
+    def is_variable(self, dataset: Place) -> bool:
+        with self._checked():
+            return _is_variable(self._file[self._paths[dataset]])
+
     def attributes(self, prefixes: tuple[str, ...]) -> dict[str, Any]:
-        self._scout.attributes("/")
         with self._checked():
             return _attributes(self._file, prefixes)
 
     def header(self, variable: Place) -> Header:
         if variable not in self._headers:
-            self._scout.attributes(self._paths[variable])
             with self._checked():
                 self._headers[variable] = _header(self._file, self._paths[variable])
         return self._headers[variable]
+
+    def read(self, variable: Place, index: Index) -> np.ndarray:
+        with self._checked():
+            item = self._file[self._paths[variable]]
+            if (deflated := Deflated.of(item, index)) is None:
+                return np.asarray(item[(*index, ...)])
+        with self._damage(lock=False):
+            values = deflated.inflated()
+        return values.squeeze(tuple(axis for axis, each in enumerate(index) if isinstance(each, int)))
+
+    def close(self) -> None:
+        with self._damage(lock=True):
+            self._file.close()
+
+
+class RemoteHdf5(Hdf5):
+    """A file at an address, whose bytes are fetched before HDF5's lock is taken."""
+
+    def __init__(self, content: Fetched, checked: Checked, skipped: str) -> None:
+        self._content, self._scout, self._view = content, Scout(content, skipped), _View(content)
+        super().__init__(self._view, checked, skipped)
+
+    def _raise_failed_request(self) -> None:
+        # h5py can take a read that failed for damage, or for an item that is absent.
+        if self._view.failure is not None:
+            raise self._view.failure from None
+
+    def attributes(self, prefixes: tuple[str, ...]) -> dict[str, Any]:
+        self._scout.attributes("/")
+        return super().attributes(prefixes)
+
+    def header(self, variable: Place) -> Header:
+        if variable not in self._headers:
+            self._scout.attributes(self._paths[variable])
+        return super().header(variable)
 
     def fetch(self, wanted: Sequence[tuple[Place, Index]]) -> None:
         self._scout.chunks(self._paths[place] for place, _ in wanted)
@@ -81,12 +118,7 @@ class RemoteHdf5:
 
     def read(self, variable: Place, index: Index) -> np.ndarray:
         self.fetch([(variable, index)])
-        with self._checked():
-            return np.asarray(self._file[self._paths[variable]][(*index, ...)])
-
-    def close(self) -> None:
-        with self._locked():
-            self._file.close()
+        return super().read(variable, index)
 
 
 class _View(Cursor):
@@ -103,19 +135,20 @@ class _View(Cursor):
         return len(buffer)
 
 
-def _variables(file: "h5py.File", skipped: str) -> dict[Place, str]:
-    """The path of each numeric variable. A link to another place or file is never followed."""
-    import h5py
+def _datasets(file: "h5py.File", skipped: str) -> dict[Place, str]:
+    """Each dataset's path. None is opened. A link to another place or file is never followed."""
+    from h5py import h5l, h5o
 
     paths, groups = {}, [file["/"]]
     for group in groups:
+        folder, handle = group.name, group.id
         for name in group:
-            if name != skipped and isinstance(group.get(name, getlink=True), h5py.HardLink):
-                item = group[name]
-                if isinstance(item, h5py.Group) and item not in groups:
-                    groups.append(item)
-                elif isinstance(item, h5py.Dataset) and _is_variable(item):
-                    paths[group.name, name.removeprefix(_NOT_COORDINATE)] = item.name
+            if name != skipped and handle.links.get_info(name.encode()).type == h5l.TYPE_HARD:
+                kind = h5o.get_info(handle, name.encode()).type
+                if kind == h5o.TYPE_GROUP and group[name] not in groups:
+                    groups.append(group[name])
+                elif kind == h5o.TYPE_DATASET:
+                    paths[folder, name.removeprefix(_NOT_COORDINATE)] = f"{folder.rstrip('/')}/{name}"
     return paths
 
 
@@ -164,23 +197,14 @@ def _as_netcdf(value: Any) -> Any:
 def _spans(file: "h5py.File", place: str, index: Index) -> list[Span]:
     """Where the stored values of a part of a dataset lie."""
     item = file[place]
-    picked = [range(size)[each] for size, each in zip(item.shape, index, strict=False)]
-    ends = [(each, each) if isinstance(each, int) else sorted((*each[:1], *each[-1:])) for each in picked]
-    if not (item.size and all(ends)):
+    spans = spans_of(item.shape, index)
+    if not (item.size and all(spans)):
         return []
-    if item.chunks is None:
-        if (start := item.id.get_offset()) is None:
-            return []
-        first, last, row = (*ends[0], item.nbytes // len(item)) if ends else (0, 0, item.nbytes)
-        return [(start + first * row, start + (last + 1) * row)]
-    chunks: list[Any] = []
-    item.id.chunk_iter(chunks.append)
-    sides = item.chunks
-    return [
-        (chunk.byte_offset, chunk.byte_offset + chunk.size)
-        for chunk in chunks
-        if all(
-            first - side < at <= last
-            for (first, last), side, at in zip(ends, sides, chunk.chunk_offset, strict=False)
-        )
-    ]
+    if item.chunks is not None:
+        return [(chunk.byte_offset, chunk.byte_offset + chunk.size) for chunk in chunks_within(item, spans)]
+    if (start := item.id.get_offset()) is None:
+        return []
+    first, last, row = (
+        (min(spans[0]), max(spans[0]), item.nbytes // len(item)) if spans else (0, 0, item.nbytes)
+    )
+    return [(start + first * row, start + (last + 1) * row)]

@@ -1,11 +1,12 @@
-"""The datasets of a netCDF-4 granule. HDF5 verifies the checksum of every block that it inflates."""
+"""The datasets of a netCDF-4 granule. The checksum of every block that is inflated is verified."""
 
 import math
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
-from functools import partial
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -14,12 +15,13 @@ import numpy as np
 from aodgrid.core.internals import NETCDF4_PYTHON_LOCK
 from aodgrid.core.interrupts import uninterrupted
 from aodgrid.core.remote.address import is_remote
+from aodgrid.products.deflated import Index
 from aodgrid.products.fetched import Fetched
 from aodgrid.products.files import MAX_DATASET_BYTES, GranuleError, Header, Part, unreadable, wrong_container
-from aodgrid.products.hdf5 import Index, Place, RemoteHdf5
+from aodgrid.products.hdf5 import Hdf5, Place, RemoteHdf5
 
 if TYPE_CHECKING:
-    import netCDF4
+    pass
 
 _HDF5, _CLASSIC = b"\x89HDF\r\n\x1a\n", b"CDF"
 _NOT_DATA = "METADATA"
@@ -28,8 +30,11 @@ _NOT_DATA = "METADATA"
 class Container(Protocol):
     """A library's view of a netCDF file."""
 
-    def variables(self) -> list[Place]:
-        """The numeric variables, outside the groups of metadata."""
+    def datasets(self) -> list[Place]:
+        """What may be variables, outside the groups of metadata."""
+
+    def is_variable(self, dataset: Place) -> bool:
+        """Whether a dataset is a numeric variable. It may have to be opened to tell."""
 
     def attributes(self, prefixes: tuple[str, ...]) -> dict[str, Any]: ...
 
@@ -52,8 +57,11 @@ class NetcdfFile:
         with ExitStack() as stack:
             self._fetched = stack.enter_context(closing(Fetched(path))) if is_remote(path) else None
             self._container = stack.enter_context(closing(self._open()))
-            places = self._container.variables()
+            is_variable, held = cache(self._container.is_variable), self._container.datasets()
+            times = Counter(name for _, name in held)
+            places = [place for place in held if times[place[1]] == 1 or is_variable(place)]
             self._places = dict(zip(flat_names(places, owners), places, strict=True))
+            self._names = _Names(self._places, is_variable)
             self._close = stack.pop_all().close
 
     def _open(self) -> Container:
@@ -65,17 +73,17 @@ class NetcdfFile:
             if fetched is not None:
                 fetched.confirm()
             raise wrong_container(self.path, start, "HDF5 or netCDF")
-        locked = partial(_locked, self.path, fetched)
-        if fetched is None:
-            return _Library(self.path, None, locked)
+        checked = partial(_checked, self.path, fetched)
         if start.startswith(_HDF5):
-            return RemoteHdf5(fetched, locked, _NOT_DATA)
+            return RemoteHdf5(fetched, checked, _NOT_DATA) if fetched else Hdf5(self.path, checked, _NOT_DATA)
+        if fetched is None:
+            return _Classic(self.path, None, checked)
         fetched.fetch([(0, fetched.size)])
-        return _Library("in memory", fetched.read(0, fetched.size), locked)
+        return _Classic("in memory", fetched.read(0, fetched.size), checked)
 
     @property
     def names(self) -> Collection[str]:
-        return self._places.keys()
+        return self._names
 
     def attributes(self, *prefixes: str) -> dict[str, Any]:
         return self._container.attributes(prefixes)
@@ -110,8 +118,25 @@ class NetcdfFile:
         self._close()
 
 
-class _Library:
-    """A `Container` that the netCDF library reads, from a disk or from ``memory``."""
+@dataclass(frozen=True)
+class _Names(Collection[str]):
+    """The variables' names. Asking for one opens no other dataset, of which a scan has 80."""
+
+    places: Mapping[str, Place]
+    is_variable: Callable[[Place], bool]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.places and self.is_variable(self.places[str(name)])
+
+    def __iter__(self) -> Iterator[str]:
+        return filter(self.__contains__, self.places)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+class _Classic:
+    """A `Container` in classic netCDF, which the netCDF library reads from a disk or from ``memory``."""
 
     def __init__(
         self, path: str, memory: bytes | None, locked: Callable[[], AbstractContextManager[None]]
@@ -125,14 +150,12 @@ class _Library:
             self._file = netCDF4.Dataset(path) if memory is None else netCDF4.Dataset(path, memory=memory)
             self._file.set_auto_maskandscale(False)
 
-    def variables(self) -> list[Place]:
-        with self._locked():
-            groups = [self._file]
-            for group in groups:
-                groups += [child for name, child in group.groups.items() if name != _NOT_DATA]
-                held = group.variables.items()
-                self._variables |= {(group.path, name): item for name, item in held if _is_numeric(item)}
+    def datasets(self) -> list[Place]:
+        self._variables = {("/", name): item for name, item in self._file.variables.items()}
         return list(self._variables)
+
+    def is_variable(self, dataset: Place) -> bool:
+        return self._variables[dataset].dtype.kind in "fiu"
 
     def attributes(self, prefixes: tuple[str, ...]) -> dict[str, Any]:
         with self._locked():
@@ -156,10 +179,10 @@ class _Library:
 
 
 @contextmanager
-def _locked(path: str, fetched: Fetched | None) -> Iterator[None]:
+def _checked(path: str, fetched: Fetched | None, *, lock: bool = True) -> Iterator[None]:
     # HDF5 is not safe in threads, and xarray may be using it too.
     try:
-        with uninterrupted(), NETCDF4_PYTHON_LOCK:
+        with uninterrupted(), NETCDF4_PYTHON_LOCK if lock else nullcontext():
             yield
     except (OSError, RuntimeError, AttributeError, UnicodeError) as error:
         if fetched is not None:
@@ -185,7 +208,3 @@ def flat_names(places: list[Place], owners: Mapping[str, str] | None = None) -> 
         else f"{group}/{name}".strip("/").replace("/", "_")
         for group, name in places
     ]
-
-
-def _is_numeric(variable: "netCDF4.Variable") -> bool:
-    return isinstance(variable.datatype, np.dtype) and variable.dtype.kind in "fiu"

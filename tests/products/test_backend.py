@@ -136,13 +136,13 @@ def test_the_engine_loads_no_reader_until_it_is_used():
 
 
 def test_a_netcdf_granule_is_opened_once_for_all_its_datasets(tmp_path, monkeypatch):
-    import netCDF4
+    import h5py
 
     from aodgrid.simulate.netcdf import write_viirs
 
     path, opened = write_viirs(tmp_path, region=(46, 24, 47, 25), times=["2020-01-01"])[0], []
-    real = netCDF4.Dataset
+    real = h5py.File
     with xr.open_dataset(path, engine="aodgrid") as ds:
-        monkeypatch.setattr(netCDF4, "Dataset", lambda name: opened.append(real(name)) or opened[-1])
+        monkeypatch.setattr(h5py, "File", lambda *args: opened.append(real(*args)) or opened[-1])
         assert len(ds.load()) > 1
-    assert [file.isopen() for file in opened] == [False]
+    assert [bool(file) for file in opened] == [False]

@@ -88,7 +88,11 @@ def _own_corners(
     file: GranuleFile, swath: Swath, lat: np.ndarray, recipe: Recipe
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """The corners in the file, if they are needed. A pixel that lacks one becomes NaN in ``lat``."""
-    if recipe.gridding == "center" or swath.corners is None or not set(swath.corners) <= set(file.names):
+    if (
+        recipe.gridding == "center"
+        or swath.corners is None
+        or any(n not in file.names for n in swath.corners)
+    ):
         return None
     corner_lat = read_latitudes(file, swath.corners[1], rank=3)
     require_shape(file, swath.corners[1], corner_lat.shape, (*lat.shape, 4))
