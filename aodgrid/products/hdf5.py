@@ -136,18 +136,19 @@ class _View(Cursor):
 
 
 def _datasets(file: "h5py.File", skipped: str) -> dict[Place, str]:
-    """Each dataset's path. None is opened. A link to another place or file is never followed."""
-    from h5py import h5l, h5o
+    """Each dataset's path. A link to another place or file is never followed."""
+    from h5py import h5i, h5l, h5o
 
     paths, groups = {}, [file["/"]]
     for group in groups:
         folder, handle = group.name, group.id
         for name in group:
             if name != skipped and handle.links.get_info(name.encode()).type == h5l.TYPE_HARD:
-                kind = h5o.get_info(handle, name.encode()).type
-                if kind == h5o.TYPE_GROUP and group[name] not in groups:
+                # Asking for an object's type would also read its trees of chunks and attributes.
+                kind = h5i.get_type(h5o.open(handle, name.encode()))
+                if kind == h5i.GROUP and group[name] not in groups:
                     groups.append(group[name])
-                elif kind == h5o.TYPE_DATASET:
+                elif kind == h5i.DATASET:
                     paths[folder, name.removeprefix(_NOT_COORDINATE)] = f"{folder.rstrip('/')}/{name}"
     return paths
 
