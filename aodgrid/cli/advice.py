@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import json
 import re
 import shlex
 from collections.abc import Collection
@@ -89,6 +90,8 @@ def _word(source: str) -> str:
         value = ast.literal_eval(source)
     except (ValueError, SyntaxError):
         return source
+    if isinstance(value, dict):
+        value = json.dumps(value)
     if isinstance(value, tuple | list):
         value = ",".join("" if item is None else str(item) for item in value)
     return shlex.quote(str(value).lower() if isinstance(value, bool) else str(value))

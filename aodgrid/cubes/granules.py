@@ -25,6 +25,8 @@ from aodgrid.products.record import Granule
 # Periods share a task up to these sizes, which spreads Dask's overhead but keeps tasks short and small.
 _TASK_CELLS = 1_000_000
 _TASK_GRANULES = 16
+# A task fetches its remote granules side by side, so it gains from having more of them.
+_REMOTE_TASK_CELLS = 12_000_000
 
 
 def open_granules(paths: list[str], **options: Any) -> xr.Dataset:
@@ -77,7 +79,8 @@ class _BlockJobs(BlockwiseDep):
         self.name = f"mosaic-{uuid4().hex}"
         rows, columns = plan.recipe.target_grid.edges(0), plan.recipe.target_grid.edges(1)
         n_periods = len(plan.periods.starts)
-        by_size = _TASK_CELLS // int(np.diff(rows).max() * np.diff(columns).max())
+        cells = _REMOTE_TASK_CELLS if is_remote(plan.granules[0].path) else _TASK_CELLS
+        by_size = cells // int(np.diff(rows).max() * np.diff(columns).max())
         together = max(min(by_size, _TASK_GRANULES * n_periods // len(plan.granules)), 1)
         self._edges = [*range(0, n_periods, together), n_periods], rows, columns
         self.chunks = tuple(tuple(end - start for start, end in pairwise(edges)) for edges in self._edges)

@@ -13,8 +13,8 @@ from aodgrid.core.errors import AodgridError, choose
 from aodgrid.core.files import StrPath
 from aodgrid.core.parallel import track
 from aodgrid.core.periods import parse_period
-from aodgrid.core.remote.address import Address, StorageOptions, is_remote
-from aodgrid.core.remote.errors import FileUnavailable, RemoteError
+from aodgrid.core.remote.address import Address, Recalled, StorageOptions, is_remote
+from aodgrid.core.remote.errors import FileUnavailable, Refused, RemoteError
 from aodgrid.core.sources import Source, expand, with_remote_files
 from aodgrid.core.types import PeriodLike, Region
 from aodgrid.cubes.mosaics.plan import plan_mosaic
@@ -216,13 +216,23 @@ def _all_paths(given: list[Granule], entries: dict[str, Entry]) -> list[str]:
         if not is_remote(path):
             return path
         like = hosts.get(Address(path).origin)
-        return Address(path) if like is None else Address(path, like.options, like.call)
+        return Recalled(path) if like is None else Recalled(path, like.options, like.call)
 
     earlier: dict[str, str] = {}
     for entry in entries.values():
         repeated = any(file_name(path) in paths for path in entry.waiting)
         others = [path for path in (*entry.waiting, *entry.skipped) if file_name(path) not in paths]
-        unstored = [path for path in others if version_of(located(path))]
+        unstored = [path for path in others if _exists(located(path), path in entry.skipped)]
         unstored = [path for path in unstored if not (repeated and path in entry.damaged)]
         earlier |= {file_name(path): located(path) for path in (*entry.sources, *unstored)}
     return list((earlier | paths).values())
+
+
+def _exists(path: str, skipped: bool) -> bool:
+    """Whether a file is still there. One that was ``skipped`` is let go once its address lapses."""
+    try:
+        return bool(version_of(path))
+    except Refused:
+        if skipped:
+            return False
+        raise

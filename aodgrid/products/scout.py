@@ -16,8 +16,8 @@ from aodgrid.products.fetched import Fetched, Span
 
 # The library reads a record whole, also the room in it that is unused.
 _SLACK = 4096
-# A record is fetched with those that follow it.
-_AHEAD = 32_768
+# Records lie together, so each is fetched with the block around it. Tables of chunks lie among the data.
+_BLOCK, _TABLE_BLOCK = 32_768, 4096
 # Damaged records can lead in a circle.
 _MOST_READS, _DEEPEST = 1_000_000, 8
 
@@ -52,7 +52,7 @@ class _Probe(Cursor):
 
     def __init__(self, content: Fetched) -> None:
         super().__init__(content)
-        self.defers, self._reads = False, 0
+        self.defers, self.block, self._reads = False, _BLOCK, 0
         self.lacking: list[Span] = []
 
     def read(self, length: int = -1) -> bytes:
@@ -60,7 +60,7 @@ class _Probe(Cursor):
         if self._reads > _MOST_READS:
             raise EOFError
         if any(self.content.gaps(self.offset, end := self.offset + int(length) + _SLACK)):
-            self.lacking.append((self.offset, max(end, self.offset + _AHEAD)))
+            self.lacking.append((self.offset - self.offset % self.block, end + -end % self.block))
             if self.defers:
                 raise _Lacking
             self.content.fetch([self.lacking.pop()])
@@ -88,11 +88,12 @@ class Scout:
     def chunks(self, places: Iterable[str]) -> None:
         """Make the tables arrive that say where these datasets' chunks lie."""
         items = [self._items[place] for place in places if place in self._items]
-        self._all([item.id.get_num_chunks for item in items if getattr(item, "chunks", None)])
+        self._all([item.id.get_num_chunks for item in items if getattr(item, "chunks", None)], _TABLE_BLOCK)
 
-    def _all(self, calls: list[Callable[[], Any]]) -> list[Any]:
+    def _all(self, calls: list[Callable[[], Any]], block: int = _BLOCK) -> list[Any]:
         """The results of the calls that succeed. The bytes that they lack are fetched together, in rounds."""
         results, probe = [], self._probe
+        probe.block = block
         while calls:
             probe.defers, probe.lacking, waiting = len(calls) > 1, [], []
             for call in calls:

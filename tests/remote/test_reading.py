@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from pyhdf.SD import SD, SDC
 
 import aodgrid as ag
-from aodgrid.cli import main
+from aodgrid.cli import command_called, main
 from aodgrid.core.internals import NETCDF4_PYTHON_LOCK
 from aodgrid.products.fetched import Fetched
 from aodgrid.products.hdf4.file import Hdf4File
@@ -31,8 +31,8 @@ def test_a_real_swath_takes_a_fifth_of_its_bytes_in_twenty_requests(data, server
     assert len(paths) == 4
     for path, url in zip(paths, server.add(paths), strict=True):
         server.log, server.sent = [], 0
-        remote = ag.open_cube(url, resolution=1, region=region).compute()
-        xr.testing.assert_identical(remote, ag.open_cube(path, resolution=1, region=region))
+        remote = ag.open_cube(url, region=region).compute()
+        xr.testing.assert_identical(remote, ag.open_cube(path, region=region).compute())
         assert remote.n_obs.sum() > 1000
         assert len(server.log) <= 20
         assert server.sent <= 0.2 * path.stat().st_size
@@ -247,3 +247,19 @@ def test_bad_addresses_and_options(server, swaths):
         ag.open_cube(server.url, storage_options={"header": {}})
     with pytest.raises(ag.AodgridError, match="Protocol not known: nothing"):
         ag.open_cube("nothing://bucket/*.hdf")
+
+
+def test_a_region_is_checked_against_only_a_few_remote_swaths(server, swaths):
+    elsewhere = {"region": (-100, -40, -90, -30), "resolution": 1}
+    with pytest.raises(ag.AodgridError, match="misses the data"):
+        ag.open_cube(server.add(swaths), **elsewhere)
+    for day in range(1, 41):
+        server.files[f"many/{swaths[0].name.replace('A2020153', f'A2020{day:03}')}"] = swaths[0].read_bytes()
+    server.log.clear()
+    ag.open_cube(f"{server.url}/many", **elsewhere)
+    assert len({request.path for request in server.log if request.path.endswith(".hdf")}) == 10
+
+
+def test_a_refusal_advises_the_commands_own_flag():
+    advice = command_called("info").reword('Give storage_options={"anon": True}.')
+    assert advice == """Give --storage-options '{"anon": true}'."""

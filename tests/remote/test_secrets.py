@@ -183,3 +183,14 @@ def test_a_licence_is_told_from_a_token(nasa, server, swaths):
     assert "token" not in str(error.value)
     with pytest.raises(Refused, match="storage_options"):
         ag.open_cube(server.add(swaths)).compute()
+
+
+def test_a_store_grows_after_its_signed_addresses_have_lapsed(server, swaths, grid, tmp_path):
+    urls, store = server.add(swaths), tmp_path / "cube.zarr"
+    options = grid | {"layer": "Deep_Blue_Aerosol_Optical_Depth_550_Land"}
+    server.files[f"data/{swaths[1].name}"] = b"not a granule"
+    server.rule = lambda request: None if request.path.endswith("?sig=good") else (403,)
+    with pytest.warns(UserWarning, match="written without"):
+        ag.ingest([f"{url}?sig=good" for url in urls[:3]], store, skip_damaged=True, **options)
+    assert ag.ingest(f"{urls[3]}?sig=good", store, **options).written == 1
+    assert ag.open_cube(store).n_obs.any(["lat", "lon"]).values.tolist() == [True, False, True, True]

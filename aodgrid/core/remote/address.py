@@ -62,8 +62,17 @@ class Address(str):
         return Address(root + path[len(self.origin) :] + self.url[len(plain) :], self.options, self.call)
 
 
+class Recalled(Address):
+    """An address that only a store names. It may have lapsed, so it is opened only for its values."""
+
+
 def is_remote(path: str) -> bool:
     return "://" in path
+
+
+def url_of(path: str) -> str:
+    """What to give a library that opens a path or an address itself."""
+    return path.url if isinstance(path, Address) else path
 
 
 def checked_options(options: object) -> dict[str, Any] | None:

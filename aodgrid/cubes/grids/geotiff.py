@@ -25,6 +25,7 @@ from aodgrid.core.lazy import Unread
 from aodgrid.core.marks import is_exported
 from aodgrid.core.packing import UNNAMED, Packing, packing_tags
 from aodgrid.core.quantity import Quantity, quantity_named
+from aodgrid.core.remote.address import url_of
 from aodgrid.core.time import time_coordinate
 from aodgrid.cubes.grids.containers import unreadable
 from aodgrid.cubes.grids.dates import date_in
@@ -53,7 +54,10 @@ def _opened(path: str) -> Iterator["DatasetReader"]:
     import rasterio
 
     try:
-        with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE"), rasterio.open(path, driver="GTiff") as file:
+        with (
+            rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE"),
+            rasterio.open(url_of(path), driver="GTiff") as file,
+        ):
             yield file
     except rasterio.errors.RasterioError as error:
         raise unreadable(path, "GeoTIFF", error) from error

@@ -19,7 +19,7 @@ from aodgrid.core.lazy import Unread
 from aodgrid.core.marks import is_exported, is_ours
 from aodgrid.core.packing import FILL_KEYS
 from aodgrid.core.quantity import is_aod
-from aodgrid.core.remote.address import Address
+from aodgrid.core.remote.address import Address, url_of
 from aodgrid.core.sources import is_store
 from aodgrid.core.zones import in_stated_zone
 from aodgrid.cubes.grids.calendars import with_plain_dates
@@ -83,7 +83,7 @@ def _netcdf_groups(path: str, member: str | None, layers: Collection[str]) -> xr
 
     # xarray shares handles by path, so that after a file is replaced it can go on reading the old one.
     opener: Any = netCDF4.Dataset if member is None else partial(_in_memory, member=member)
-    manager = xr.backends.CachingFileManager(opener, path, mode="r", lock=NETCDF4_PYTHON_LOCK)
+    manager = xr.backends.CachingFileManager(opener, url_of(path), mode="r", lock=NETCDF4_PYTHON_LOCK)
 
     def opened(group: str, *, indexed: bool = True) -> xr.Dataset:
         store = xr.backends.NetCDF4DataStore(manager, group=group, mode="r", lock=NETCDF4_PYTHON_LOCK)

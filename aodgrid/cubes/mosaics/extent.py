@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from aodgrid.core.remote.address import is_remote
+from aodgrid.core.remote.address import Recalled, is_remote
 from aodgrid.core.remote.errors import FileUnavailable
 from aodgrid.core.types import Region
 from aodgrid.cubes.mosaics.target_grid import TargetGrid
@@ -38,9 +38,13 @@ class Extent(NamedTuple):
 def sample(product: Product, granules: Sequence[Granule]) -> GranuleFile:
     """The first granule that opens."""
     # A store still lists granules that were deleted once they were ingested.
-    present = (granule for granule in granules if is_remote(granule.path) or Path(granule.path).exists())
+    present = (granule for granule in granules if _is_present(granule.path))
     *others, last = list(islice(present, _SAMPLE_TRIES)) or granules[:1]
     for granule in others:
         with suppress(GranuleError, FileUnavailable):
             return product.open(granule.path)
     return product.open(last.path)
+
+
+def _is_present(path: str) -> bool:
+    return not isinstance(path, Recalled) if is_remote(path) else Path(path).exists()

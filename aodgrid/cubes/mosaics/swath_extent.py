@@ -10,6 +10,7 @@ import numpy as np
 
 from aodgrid.core.errors import AodgridError
 from aodgrid.core.grid import Box, Grid
+from aodgrid.core.remote.address import Recalled, is_remote
 from aodgrid.core.remote.errors import FileUnavailable
 from aodgrid.cubes.mosaics.extent import CHECK_ORDER, Extent, Request
 from aodgrid.cubes.mosaics.target_grid import TargetGrid
@@ -21,6 +22,8 @@ from aodgrid.products.record import Granule, Product
 from aodgrid.regions.naming import bounds
 
 _MEASURED = 10
+# Each remote header takes a second or so. Past this many, the region is taken on trust.
+_MOST_FETCHED = 10
 # A swath with more pixels than this is an orbit, which reaches every latitude.
 _ORBIT_PIXELS = 500_000
 
@@ -40,7 +43,12 @@ def _require_overlap(product: Product, swath: Swath, granules: Sequence[Granule]
     """Refuse a box that every swath misses. Taken in a shuffled order, few headers settle it."""
     shuffled = random.Random(0).sample(granules, len(granules))
     # A tool that edits a granule may leave its metadata stale, so a few are measured before refusing.
-    for granule, trusted in chain(zip(shuffled, repeat(True)), zip(shuffled[:_MEASURED], repeat(False))):
+    tries, fetched = chain(zip(shuffled, repeat(True)), zip(shuffled[:_MEASURED], repeat(False))), set()
+    for granule, trusted in tries:
+        if is_remote(granule.path):
+            fetched.add(granule.path)
+            if isinstance(granule.path, Recalled) or len(fetched) > _MOST_FETCHED:
+                return
         try:
             with closing(product.open(granule.path)) as file:
                 west, south, east, north = (stated_bounds(file) if trusted else None) or _measured_bounds(
