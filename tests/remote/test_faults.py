@@ -1,5 +1,8 @@
 """A server that misbehaves leads to the right values or to a named error, and never to a skipped granule."""
 
+import queue
+import signal
+import threading
 import time
 from contextlib import closing
 from email.utils import formatdate
@@ -8,6 +11,7 @@ import pytest
 import xarray as xr
 
 import aodgrid as ag
+from aodgrid.core.remote import retry
 from aodgrid.core.remote.errors import FileChanged, FileUnavailable, NotFound, Refused, Unreachable
 from aodgrid.cubes.ingest import DamagedGranulesError
 from aodgrid.products.files import GranuleError
@@ -202,3 +206,19 @@ def test_an_outage_at_any_request_for_a_real_netcdf_file(data, server):
         server.fail(range(first, 10**6), lambda request: (503,))
         with pytest.raises(Unreachable):
             read()
+
+
+def test_ctrl_c_ends_the_waits_of_granules_that_were_being_fetched(server, swaths, monkeypatch, ctrl_c):
+    ended, first = queue.Queue(), threading.Lock()
+
+    def wait(seconds):
+        if first.acquire(blocking=False):
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        ended.put(retry.STOP.get().wait(seconds))
+
+    monkeypatch.setattr(retry, "_wait", wait)
+    server.rule = lambda request: (429, b"", {"Retry-After": 200})
+    cube = ag.open_cube(server.add(swaths), resolution=1)
+    with pytest.raises(KeyboardInterrupt):
+        cube.compute(scheduler="synchronous")
+    assert ended.get(timeout=100)

@@ -17,11 +17,12 @@ from pyhdf.SD import SD, SDC
 import aodgrid as ag
 from aodgrid.cli import command_called, main
 from aodgrid.core.internals import NETCDF4_PYTHON_LOCK
+from aodgrid.core.remote import web
 from aodgrid.products.fetched import Fetched
 from aodgrid.products.hdf4.file import Hdf4File
 from aodgrid.products.netcdf import NetcdfFile
 from aodgrid.simulate.level3 import write_level3
-from aodgrid.simulate.netcdf import write_tropomi
+from aodgrid.simulate.netcdf import write_collection_7, write_tropomi, write_viirs
 from aodgrid.simulate.tiles import write_maiac
 
 
@@ -145,12 +146,21 @@ def test_data_that_only_the_hdf4_library_decodes(server, tmp_path):
         lambda folder, box: write_maiac(folder, region=box, days=["2020-06-01"]),
         lambda folder, box: write_level3(folder, times=["2020-06-01", "2020-07-01"]),
         lambda folder, box: write_tropomi(folder, region=box, times=["2020-06-01"]),
+        lambda folder, box: write_level3(folder, times=["2020-06-01"], product="AERDB_D3_VIIRS_NOAA20"),
+        lambda folder, box: write_collection_7(folder, region=box, times=["2020-06-01"]),
+        lambda folder, box: write_viirs(folder, region=box, times=["2020-06-01"], product="AERDT_L2"),
+        lambda folder, box: write_viirs(folder, region=box, times=["2020-06-01"], product="JRR-AOD"),
     ],
-    ids=["tiles", "globes", "orbits"],
+    ids=["tiles", "globes", "orbits", "netCDF globes", "Collection 7", "Dark Target", "JRR"],
 )
-def test_every_geometry(server, tmp_path, grid, write):
-    paths = write(tmp_path, grid["region"])
-    remote = ag.open_cube(server.add(paths), **grid).compute()
+def test_every_kind_of_product_is_fetched_ahead_of_its_gridding(server, tmp_path, grid, write, monkeypatch):
+    paths, fetch, threads = write(tmp_path, grid["region"]), web.File.fetch, set()
+    remote = ag.open_cube(server.add(paths), **grid)
+    monkeypatch.setattr(
+        web.File, "fetch", lambda *args: threads.add(threading.current_thread()) or fetch(*args)
+    )
+    remote = remote.compute(scheduler="synchronous")
+    assert threads and threading.current_thread() not in threads
     xr.testing.assert_identical(remote, ag.open_cube(paths, **grid))
     assert all(variable.notnull().any() for variable in remote.values())
 
