@@ -194,3 +194,10 @@ def test_a_store_grows_after_its_signed_addresses_have_lapsed(server, swaths, gr
         ag.ingest([f"{url}?sig=good" for url in urls[:3]], store, skip_damaged=True, **options)
     assert ag.ingest(f"{urls[3]}?sig=good", store, **options).written == 1
     assert ag.open_cube(store).n_obs.any(["lat", "lon"]).values.tolist() == [True, False, True, True]
+
+
+def test_a_token_that_was_pasted_over_two_lines_is_not_shown(nasa, swaths, monkeypatch):
+    monkeypatch.setenv("EARTHDATA_TOKEN", "S3CRET\nS3CRET")
+    with pytest.raises(RemoteError, match="InvalidHeader") as failure:
+        ag.open_cube(nasa.add(swaths)).compute()
+    assert "S3CRET" not in told(failure.value)

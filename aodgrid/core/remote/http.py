@@ -92,7 +92,7 @@ def _follow(
                 HTTPBasicAuth(*password)(request)
         is_open = "Authorization" not in request.headers and "signature=" not in url.lower()
         if is_open and earthdata.is_nasa(origin) and (login := earthdata.login()):
-            request.headers["Authorization"] = f"Bearer {login.token}"
+            request.prepare_headers({**request.headers, "Authorization": f"Bearer {login.token}"})
             if login.password and urlsplit(origin).hostname == login.host:
                 HTTPBasicAuth(*login.password)(request)
         settings = _settings(origin, options.get("verify"), os.environ.get("REQUESTS_CA_BUNDLE"))
