@@ -15,8 +15,8 @@ from matplotlib import pyplot as plt
 from matplotlib.text import Text
 
 import aodgrid as ag
+from aodgrid.analysis.alignment.steps import runs_on_steps
 from aodgrid.cli import main
-from aodgrid.forecasting.future.steps import runs_on_steps
 from aodgrid.models.base import Forecaster, Status
 from aodgrid.models.baselines import Persistence
 from aodgrid.simulate.runs import write_cams

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from aodgrid.analysis.alignment.records import placed
+from aodgrid.analysis.alignment.steps import record_on_steps, runs_on_steps
 from aodgrid.analysis.comparable import is_same_quantity, to_same_units
 from aodgrid.core.aliases import AOD
 from aodgrid.core.directions import unit_vectors
@@ -18,9 +20,7 @@ from aodgrid.core.quantity import Quantity, is_direction, quantity_of
 from aodgrid.core.step import Step
 from aodgrid.forecasting.covariates import categories_of, encoded
 from aodgrid.forecasting.future.copies import refuse_copy
-from aodgrid.forecasting.future.places import Regridding, at_places, is_map_to_map
 from aodgrid.forecasting.future.sources import Source, same_units
-from aodgrid.forecasting.future.steps import record_on_steps, runs_on_steps
 from aodgrid.forecasting.inputs import History
 from aodgrid.models.guidance import Guidance
 from aodgrid.timeseries.blocks import computed
@@ -164,16 +164,14 @@ class Columns:
         refuse_copy(name, record[None], values[None])
 
     def _aligned(self, name: str, arrays: list[xr.DataArray], steps: pd.DatetimeIndex) -> list[xr.DataArray]:
+        label = f"The future covariate {name!r}"
+
         def on_steps(array: xr.DataArray) -> xr.DataArray:
             if "init" in array.dims:
-                return runs_on_steps(name, array, steps, self._n_leads)
-            return record_on_steps(name, array, steps)
+                return runs_on_steps(label, array, steps, self._n_leads)
+            return record_on_steps(label, array, steps)
 
-        target = self._history.array
-        if is_map_to_map(arrays[0], target):
-            grid = Regridding(name, arrays[0], target)
-            return [grid.onto(on_steps(grid.near(array))) for array in arrays]
-        return [on_steps(at_places(name, array, target)) for array in arrays]
+        return [placed(label, array, self._history.array, on_steps) for array in arrays]
 
     def _merged(self, parts: list[xr.DataArray]) -> xr.DataArray:
         """Records fill each other's gaps. Beside runs, they supply only the origin's own step."""

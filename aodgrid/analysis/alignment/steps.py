@@ -18,21 +18,21 @@ _ENOUGH = 0.8
 _MONTH_SLACK = 5 * DAY
 
 
-def record_on_steps(name: str, record: xr.DataArray, steps: pd.DatetimeIndex) -> xr.DataArray:
+def record_on_steps(label: str, record: xr.DataArray, steps: pd.DatetimeIndex) -> xr.DataArray:
     """The mean of a record over each of the steps, and NaN for one that it covers only in part."""
     step, own, stamps = Step.of(steps), noted_step(record["time"]), record.indexes["time"]
     bounds = step.bounds(steps)
     if own is None:
         middles, spanned, needed = stamps, (stamps[0].normalize(), stamps[-1].normalize() + DAY), np.ones(1)
-        _check_step(name, (stamps[1:] - stamps[:-1]).min(), step)
+        _check_step(label, (stamps[1:] - stamps[:-1]).min(), step)
     else:
-        _check_step(name, own.length, step)
+        _check_step(label, own.length, step)
         middles, spanned = stamps + own.length / 2, (stamps[0], own.shift(stamps[-1:])[0])
         needed = np.maximum(np.round(_ENOUGH * np.floor(np.diff(bounds) / own.length.to_timedelta64())), 1)
     edges = middles.searchsorted(bounds)
     held = np.flatnonzero((np.diff(edges) > 0) & (bounds[:-1] >= spanned[0]) & (bounds[1:] <= spanned[1]))
     if not held.size:
-        raise _missed(name, stamps[0], stamps[-1], steps)
+        raise _missed(label, stamps[0], stamps[-1], steps)
     first, last = edges[held[0]], edges[held[-1] + 1]
     inside = record.variable.transpose("time", ...)[first:last]
     if last - first > held.size:
@@ -43,7 +43,7 @@ def record_on_steps(name: str, record: xr.DataArray, steps: pd.DatetimeIndex) ->
     return found.reindex(time=np.arange(len(steps))).drop_vars("time")
 
 
-def runs_on_steps(name: str, runs: xr.DataArray, steps: pd.DatetimeIndex, n_leads: int) -> xr.DataArray:
+def runs_on_steps(label: str, runs: xr.DataArray, steps: pd.DatetimeIndex, n_leads: int) -> xr.DataArray:
     """``(time, lead, ...)``: the mean over the step ``time + lead``, from the runs that had started by then.
 
     The last ``n_leads - 1`` of the steps are no origins.
@@ -53,14 +53,14 @@ def runs_on_steps(name: str, runs: xr.DataArray, steps: pd.DatetimeIndex, n_lead
     useful = np.flatnonzero((init < bounds[-n_leads]) & (init + lead[-1] >= bounds[0]))
     if init[0] >= bounds[-n_leads]:
         raise AodgridError(
-            f"The future covariate {name!r} misses the period: its first run starts at {init[0]}, and a "
+            f"{label} misses the period: its first run starts at {init[0]}, and a "
             f"forecast may use only runs that start before the data end, at {bounds[-n_leads]}. Add an "
             "earlier run, or extend the data to the step in which this one starts, with NaN if need be."
         )
     if not useful.size:
-        raise _missed(name, init[0], init[-1] + lead[-1], steps)
+        raise _missed(label, init[0], init[-1] + lead[-1], steps)
     given = runs.variable.transpose("init", "lead", ...)[useful[0] : useful[-1] + 1]
-    splice = _Splice.of(name, init[useful], lead, steps, n_leads)
+    splice = _Splice.of(label, init[useful], lead, steps, n_leads)
     if given.chunks is None:
         values = splice(given.to_numpy())
     else:
@@ -94,13 +94,18 @@ class _Splice:
 
     @classmethod
     def of(
-        cls, name: str, init: pd.DatetimeIndex, lead: pd.TimedeltaIndex, steps: pd.DatetimeIndex, n_leads: int
+        cls,
+        label: str,
+        init: pd.DatetimeIndex,
+        lead: pd.TimedeltaIndex,
+        steps: pd.DatetimeIndex,
+        n_leads: int,
     ) -> Self:
         step = Step.of(steps)
         bounds = step.bounds(steps)
         gaps = np.diff(lead if len(lead) > 1 else init) if max(len(lead), len(init)) > 1 else [step.length]
         width = pd.Timedelta(min(gaps))
-        _check_step(name, width, step)
+        _check_step(label, width, step)
         valid = np.add.outer(init.to_numpy(), lead.to_numpy())
         if width >= SHORTEST_MONTH:
             starts = Step.named("MS").span(bounds[0], bounds[-1])
@@ -150,18 +155,18 @@ def _timeless(array: xr.DataArray) -> xr.Coordinates:
     return array.drop_vars(timed).coords
 
 
-def _check_step(name: str, own: pd.Timedelta, step: Step) -> None:
+def _check_step(label: str, own: pd.Timedelta, step: Step) -> None:
     if own > step.length and not (step.by_month and own < step.length + _MONTH_SLACK):
         apart = f"{own / DAY:.3g} days" if own > DAY else f"{own / DAY * 24:.3g} hours"
         raise AodgridError(
-            f"The future covariate {name!r} has a coarser step than the data: its values are {apart} apart, "
-            f"and the data have steps of {step}. Give finer covariates, or composite the data to their step."
+            f"{label} has a coarser step than the data: its values are {apart} apart, "
+            f"and the data have steps of {step}. Give a finer record, or composite the data to their step."
         )
 
 
-def _missed(name: str, first: pd.Timestamp, last: pd.Timestamp, steps: pd.DatetimeIndex) -> AodgridError:
+def _missed(label: str, first: pd.Timestamp, last: pd.Timestamp, steps: pd.DatetimeIndex) -> AodgridError:
     return AodgridError(
-        f"The future covariate {name!r} misses the period: it runs from {first} to {last}, and covers no "
-        f"whole step of the data or the forecast, from {steps[0]} to {steps[-2]}. "
-        "Give covariates for that period."
+        f"{label} misses the period: it runs from {first} to {last}, and covers no "
+        f"whole step of those that are needed, from {steps[0]} to {steps[-2]}. "
+        "Give values for that period."
     )

@@ -32,25 +32,25 @@ def _is_map(array: xr.DataArray) -> bool:
     return dims is not None and all(array.sizes[d] > 1 or "resolution" in array[d].attrs for d in dims)
 
 
-def at_places(name: str, covariate: xr.DataArray, target: xr.DataArray) -> xr.DataArray:
+def at_places(label: str, covariate: xr.DataArray, target: xr.DataArray) -> xr.DataArray:
     """The covariate on those of the target's dimensions along which it varies, or NaN where it is absent."""
     if not _is_map(covariate):
         lone = [dim for dim in grid_dims(covariate) or () if covariate.sizes[dim] == 1]
-        return _from_series(name, covariate.squeeze(lone), target)
+        return _from_series(label, covariate.squeeze(lone), target)
     from aodgrid.regions.weights import Cells
 
-    cells = Cells.of(covariate, "A future covariate")
+    cells = Cells.of(covariate, label)
     covariate = covariate.transpose(..., *cells.dims)
     if (position := _position(target)) is None:
-        found = _over_regions(name, covariate, cells, target)
+        found = _over_regions(label, covariate, cells, target)
     else:
         row, column, inside = cells.holding(*(part.to_numpy() for part in position))
         if not np.any(inside):
-            raise _missed(name, cells)
+            raise _missed(label, cells)
         dims = position[0].dims
         where = {d: xr.Variable(dims, index) for d, index in zip(cells.dims, (row, column), strict=True)}
         found = covariate.variable.isel(where).where(xr.Variable(dims, inside))
-    return _from_series(name, _like(covariate, found, cells.dims), target)
+    return _from_series(label, _like(covariate, found, cells.dims), target)
 
 
 def _like(covariate: xr.DataArray, values: xr.Variable, replaced: tuple[str, ...]) -> xr.DataArray:
@@ -68,45 +68,45 @@ def _position(array: xr.DataArray) -> tuple[xr.Variable, xr.Variable] | None:
     return None
 
 
-def _over_regions(name: str, covariate: xr.DataArray, cells: "Cells", target: xr.DataArray) -> xr.Variable:
+def _over_regions(label: str, covariate: xr.DataArray, cells: "Cells", target: xr.DataArray) -> xr.Variable:
     from aodgrid.regions.outlines import remembered
     from aodgrid.regions.sums import Zones, region_sums
 
     outlines = remembered(target)
     labels = target["region"].variable if "region" in target.coords else xr.Variable((), "")
-    names = [str(label) if "" not in outlines else "" for label in labels.to_numpy().ravel()]
+    names = [str(each) if "" not in outlines else "" for each in labels.to_numpy().ravel()]
     if not set(names) <= set(outlines):
         raise AodgridError(
-            f"The future covariate {name!r} is a map, but {target.name!r} does not say where it lies. Give "
-            "the data lat and lon coordinates, or take the covariates there with .aod.at or .aod.region_mean."
+            f"{label} is a map, but {target.name!r} does not say where it lies. Give "
+            "the data lat and lon coordinates, or take it there with .aod.at or .aod.region_mean."
         )
-    runs = [cells.weights(outlines[label]).runs for label in names]
+    runs = [cells.weights(outlines[name]).runs for name in names]
     if not any(region.row.size for region in runs):
-        raise _missed(name, cells)
+        raise _missed(label, cells)
     sums = region_sums(covariate.data, Zones.of(runs, cells.widths), spread=False)
     means = (sums[..., 1] / np.where(sums[..., 0] > 0, sums[..., 0], np.nan)).astype(covariate.dtype)
     return xr.Variable((*covariate.dims[:-2], *labels.dims), means if labels.ndim else means[..., 0])
 
 
-def _from_series(name: str, covariate: xr.DataArray, target: xr.DataArray) -> xr.DataArray:
+def _from_series(label: str, covariate: xr.DataArray, target: xr.DataArray) -> xr.DataArray:
     """Series are matched by their labels, or else by their positions. One series serves all."""
     for dim in [dim for dim in covariate.dims if dim not in _TIMES]:
         if dim not in covariate.indexes and covariate.sizes[dim] == target.sizes.get(dim):
             continue
         if (matched := _by_label(covariate, str(dim), target)) is not None:
             covariate = matched
-        elif (nearest := _nearest(name, covariate, str(dim), target)) is not None:
+        elif (nearest := _nearest(label, covariate, str(dim), target)) is not None:
             covariate = nearest
         elif covariate.sizes[dim] == 1 and not (dim in covariate.indexes and dim in target.coords):
             covariate = covariate.squeeze(dim, drop=True)
         else:
             raise AodgridError(
-                f"The future covariate {name!r} has the dimension {dim!r}, with "
+                f"{label} has the dimension {dim!r}, with "
                 f"{', '.join(map(str, covariate[dim].to_numpy()[:5]))}, which matches no place of "
                 f"{target.name!r}. Give both the same labels, or lat and lon, or select one with .sel()."
             )
     if set(covariate.dims) <= set(_TIMES):
-        _nearest(name, covariate.expand_dims("place"), "place", target)
+        _nearest(label, covariate.expand_dims("place"), "place", target)
     return _like(covariate, covariate.variable, tuple(set(map(str, covariate.dims)) - set(_TIMES)))
 
 
@@ -123,7 +123,7 @@ def _by_label(covariate: xr.DataArray, dim: str, target: xr.DataArray) -> xr.Dat
     return None
 
 
-def _nearest(name: str, covariate: xr.DataArray, dim: str, target: xr.DataArray) -> xr.DataArray | None:
+def _nearest(label: str, covariate: xr.DataArray, dim: str, target: xr.DataArray) -> xr.DataArray | None:
     given, wanted = _position(covariate), _position(target)
     if given is None or wanted is None or math.prod(given[0].shape) != covariate.sizes[dim]:
         return None
@@ -136,8 +136,8 @@ def _nearest(name: str, covariate: xr.DataArray, dim: str, target: xr.DataArray)
     distance, index = KDTree(np.nan_to_num(here)).query(np.nan_to_num(there, nan=EARTH_RADIUS))
     if distance.min() > 1000 * _REACH_KM:
         raise AodgridError(
-            f"The future covariate {name!r} misses the place: it lies {distance.min() / 1000:,.0f} km from "
-            f"{target.name!r}. Give covariates for that place or, if this is meant, drop its lat and lon."
+            f"{label} misses the place: it lies {distance.min() / 1000:,.0f} km from "
+            f"{target.name!r}. Give values for that place or, if this is meant, drop its lat and lon."
         )
     index = np.where(distance <= 1000 * _REACH_KM, index, -1)
     return _picked(covariate, dim, xr.Variable(wanted[0].dims, index.reshape(wanted[0].shape)))
@@ -159,17 +159,17 @@ class Regridding:
     `near` cuts the covariate to the cells that count, so that they alone are composited before `onto`.
     """
 
-    def __init__(self, name: str, covariate: xr.DataArray, target: xr.DataArray) -> None:
+    def __init__(self, label: str, covariate: xr.DataArray, target: xr.DataArray) -> None:
         from aodgrid.regions.weights import Cells
 
-        self._name, self._target = name, target
+        self._label, self._target = label, target
         self._old, self._new = old, new = (
-            Cells.of(covariate, "A future covariate"),
-            Cells.of(target, "A forecast with future covariates"),
+            Cells.of(covariate, label),
+            Cells.of(target, "Alignment"),
         )
         weights = _shared_areas(old, new) if old.is_geographic and new.is_geographic else _hits(old, new)
         if not weights.nnz:
-            raise _missed(name, old)
+            raise _missed(label, old)
         rows, columns = np.divmod(np.unique(weights.indices), old.shape[1])
         self._window = [slice(index.min(), index.max() + 1) for index in (rows, columns)]
         self._weights = weights[:, np.arange(math.prod(old.shape)).reshape(old.shape)[*self._window].ravel()]
@@ -189,7 +189,7 @@ class Regridding:
             meta = np.empty((0,) * data.ndim, data.dtype)
             values = data.map_blocks(work, chunks=(*data.chunks[:-2], *shape), meta=meta)
         found = _like(covariate, xr.Variable((*covariate.dims[:-2], *self._new.dims), values), self._old.dims)
-        return _from_series(self._name, found, self._target)
+        return _from_series(self._label, found, self._target)
 
 
 def _shared_areas(old: "Cells", new: "Cells") -> "csr_array":
@@ -230,10 +230,10 @@ def _weighted_means(weights: "csr_array", shape: tuple[int, int], maps: np.ndarr
     return means.T.astype(maps.dtype).reshape(*maps.shape[:-2], *shape)
 
 
-def _missed(name: str, cells: "Cells") -> AodgridError:
+def _missed(label: str, cells: "Cells") -> AodgridError:
     from aodgrid.regions.weights import shown_box
 
     return AodgridError(
-        f"The future covariate {name!r} misses the place: the data lie outside its grid, which spans "
-        f"{shown_box(cells.box)} as (west, south, east, north). Give covariates that cover them."
+        f"{label} misses the place: the data lie outside its grid, which spans "
+        f"{shown_box(cells.box)} as (west, south, east, north). Give a map that covers them."
     )

@@ -1,0 +1,30 @@
+"""A record or a static map on the cells, sites or regions, and on the steps, of other data."""
+
+from collections.abc import Callable
+
+import xarray as xr
+
+from aodgrid.analysis.alignment.places import Regridding, at_places, is_map_to_map
+from aodgrid.analysis.alignment.steps import record_on_steps
+from aodgrid.core.time import regular_index
+
+
+def placed(
+    label: str, other: xr.DataArray, target: xr.DataArray, in_time: Callable[[xr.DataArray], xr.DataArray]
+) -> xr.DataArray:
+    """``other`` at the places of ``target``, with ``in_time`` applied where that is least work."""
+    if is_map_to_map(other, target):
+        grid = Regridding(label, other, target)
+        return grid.onto(in_time(grid.near(other)))
+    return in_time(at_places(label, other, target))
+
+
+def aligned(label: str, other: xr.DataArray, target: xr.DataArray) -> xr.Variable:
+    """Standardized floats on those of the dimensions of ``target`` along which they vary, or NaN. It is lazy.
+
+    Maps are averaged by area and finer steps in time. A site takes its cell, its label or the nearest series.
+    """
+    if "time" not in other.dims:
+        return placed(label, other, target, lambda array: array).variable
+    steps = regular_index(target)
+    return placed(label, other, target, lambda array: record_on_steps(label, array, steps)).variable
