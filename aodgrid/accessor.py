@@ -130,6 +130,7 @@ class AodAccessor(_Namespace[Wrapped]):
     trend = _Method(lambda: verbs.trend)
     peaks = _Method(lambda: verbs.peaks)
     enhance_peaks = _Method(lambda: verbs.enhance_peaks)
+    collocate = _Method(lambda: verbs.collocate)
     validate = _Method(lambda: verbs.validate)
     summary = _Method(lambda: verbs.summary)
     correlation = _Method(lambda: verbs.correlation)

@@ -3,6 +3,7 @@ from aodgrid.analysis.aqi import aqi as aqi
 from aodgrid.analysis.climatology import anomalies as anomalies
 from aodgrid.analysis.climatology import climatology as climatology
 from aodgrid.analysis.clustering import cluster as cluster
+from aodgrid.analysis.collocation import collocate as collocate
 from aodgrid.analysis.correlation import correlation as correlation
 from aodgrid.analysis.gaps import fill_gaps as fill_gaps
 from aodgrid.analysis.peak_enhancement import enhance_peaks as enhance_peaks

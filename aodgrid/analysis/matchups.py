@@ -1,5 +1,6 @@
 """Pairs of satellite and ground values that stand for the same place and time, whatever they measure."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,7 +11,7 @@ import xarray as xr
 from aodgrid.analysis.stations import by_site, pair_sites, positions
 from aodgrid.core.companions import companion
 from aodgrid.core.errors import AodgridError
-from aodgrid.core.grid import grid_dims
+from aodgrid.core.grid import AXIS_ATTRS, grid_dims
 from aodgrid.core.marks import FILLED, unfinished, why_untestable, without_fills
 from aodgrid.core.platforms import overpass_hours
 from aodgrid.core.step import DAY, Step
@@ -29,7 +30,7 @@ class Rules:
     """What makes a match. None leaves a choice to the data's steps.
 
     ``overpasses`` holds local solar hours, or the platforms whose hours they are. With ``freq``, the matched
-    days are averaged over its periods.
+    days are averaged over its periods. ``in_cell`` takes the cell that holds a station, not a mean.
     """
 
     radius: float
@@ -38,6 +39,7 @@ class Rules:
     min_ground: int | None = None
     min_days: int | None = None
     freq: Step | None = None
+    in_cell: bool = False
 
     def days_needed(self, step: Step) -> int:
         """The fewest days behind a mean over a longer step: one in six, which is five of a month."""
@@ -94,37 +96,67 @@ def _is_fine(step: Step | None) -> bool:
     return step is None or step.subdaily
 
 
-def match(satellite: Observations, ground: Observations, rules: Rules) -> xr.Dataset:
-    """``satellite`` and ``ground`` along ``match``, with ``time``, ``site`` and ``distance``."""
-    step = _shared_step(satellite.step, ground.step, rules.freq)
-    below = by_site(ground.with_enough_days(rules), "ground")
-    above, chosen, distance = _at_stations(satellite.with_enough_days(rules), below, rules.radius)
-    weights = None if ground.days is None else by_site(ground.days.broadcast_like(ground.values), "ground")
-    times, longitudes = pd.DatetimeIndex(below["time"].values), positions(below)[0]
-    columns, tables = above.to_numpy().astype(float), {}
-    for station in np.flatnonzero(chosen >= 0):
-        values = _finite(columns[:, chosen[station]], pd.DatetimeIndex(above["time"].values))
-        readings = _finite(below.to_numpy()[:, station].astype(float), times)
-        if _is_fine(step):
-            means = _near_moments(readings, ground.step, pd.DatetimeIndex(values.index), step, rules)
-        else:
-            values = _by_day(values, 1) if _is_fine(satellite.step) else values
-            days = None if weights is None else pd.Series(weights.to_numpy()[:, station], times)
-            if _is_fine(ground.step):
-                readings = _near_overpasses(readings, ground.step, longitudes[station], rules)
-            means = _over_periods(readings, ground.step, days, pd.DatetimeIndex(values.index), step, rules)
-        pairs = pd.DataFrame({"satellite": values, "ground": means}).dropna()
-        tables[station] = pairs if rules.freq in (None, step) else _same_days(pairs, rules, times[0])
-    table = pd.concat(tables, names=["station", "time"]).reset_index().sort_values("time", kind="stable")
-    if table.empty:
-        raise _no_matches(above, step, rules)
-    station = table["station"].to_numpy()
-    coords = {
-        "time": ("match", table["time"].to_numpy()),
-        "site": ("match", below["site"].values[station]),
-        "distance": ("match", distance[station], {"long_name": "distance to the station", "units": "km"}),
+def match(
+    satellite: Mapping[str, Observations], ground: Mapping[str, Observations], rules: Rules
+) -> xr.Dataset:
+    """The variables of both sides along ``match``, wherever each side has a value of one.
+
+    The coordinates are ``time``, ``site``, ``distance`` and, where they are known, ``lon`` and ``lat``.
+    """
+    own, ground_step = (next(iter(side.values())).step for side in (satellite, ground))
+    step = _shared_step(own, ground_step, rules.freq)
+    below = {name: by_site(each.with_enough_days(rules), "ground") for name, each in ground.items()}
+    stations = next(iter(below.values()))
+    series = {name: each.with_enough_days(rules) for name, each in satellite.items()}
+    above, chosen, distance = _at_stations(series, stations, rules)
+    weights = {
+        name: by_site(each.days.broadcast_like(each.values), "ground").to_numpy()
+        for name, each in ground.items()
+        if each.days is not None
     }
-    return xr.Dataset({side: ("match", table[side].to_numpy()) for side in ("satellite", "ground")}, coords)
+    first = next(iter(above.values()))
+    times, places, tables = pd.DatetimeIndex(stations["time"].values), positions(stations), {}
+    for station in np.flatnonzero(chosen >= 0):
+        columns = {name: array.to_numpy()[:, chosen[station]] for name, array in above.items()}
+        values = pd.DataFrame(columns, pd.DatetimeIndex(first["time"].values), dtype=float)
+        values = values.where(np.isfinite(values)).dropna(how="all")
+        if _is_fine(own) and not _is_fine(step):
+            values = values.groupby(pd.DatetimeIndex(values.index).normalize()).mean()
+        moments, means = pd.DatetimeIndex(values.index), {}
+        for name, array in below.items():
+            readings = _finite(array.to_numpy()[:, station].astype(float), times)
+            if _is_fine(step):
+                means[name] = _near_moments(readings, ground_step, moments, step, rules)
+                continue
+            days = pd.Series(weights[name][:, station], times) if name in weights else None
+            if _is_fine(ground_step):
+                readings = _near_overpasses(readings, ground_step, places[0, station], rules)
+            means[name] = _over_periods(readings, ground_step, days, moments, step, rules)
+        pairs = values.assign(**means).dropna(how="all", subset=list(means))
+        tables[station] = pairs if rules.freq in (None, step) else _same_days(pairs, rules, times[0])
+    table = pd.concat(tables)
+    if table.empty:
+        raise _no_matches(first, stations, step, rules)
+    table = table.iloc[table.index.get_level_values(1).argsort(kind="stable")]
+    station, time = (table.index.get_level_values(level).to_numpy() for level in (0, 1))
+    where = np.where(np.isnan(places), positions(first)[:, chosen], places)
+    coords = match_coordinates(time, stations["site"].values[station], distance[station], where[:, station])
+    return xr.Dataset({name: ("match", table[name].to_numpy()) for name in table}, coords)
+
+
+def match_coordinates(
+    time: np.ndarray, site: np.ndarray, distance: np.ndarray, places: np.ndarray
+) -> dict[str, xr.Variable]:
+    """The coordinates along ``match``. ``places`` has a row of longitudes and one of latitudes."""
+    coords = {
+        "time": xr.Variable("match", time),
+        "site": xr.Variable("match", site),
+        "distance": xr.Variable("match", distance, {"long_name": "distance to the station", "units": "km"}),
+    }
+    for name, degrees in zip(("lon", "lat"), places, strict=True):
+        if np.isfinite(places).any():
+            coords[name] = xr.Variable("match", degrees, {"units": AXIS_ATTRS[name]["units"]})
+    return coords
 
 
 def _shared_step(step: Step | None, ground_step: Step | None, freq: Step | None) -> Step | None:
@@ -145,20 +177,23 @@ def _shared_step(step: Step | None, ground_step: Step | None, freq: Step | None)
 
 
 def _at_stations(
-    satellite: xr.DataArray, ground: xr.DataArray, radius: float
-) -> tuple[xr.DataArray, np.ndarray, np.ndarray]:
+    satellite: Mapping[str, xr.DataArray], ground: xr.DataArray, rules: Rules
+) -> tuple[dict[str, xr.DataArray], np.ndarray, np.ndarray]:
     """The satellite's series, followed by what `pair_sites` returns for them."""
-    if not grid_dims(satellite):
-        series = by_site(satellite, "satellite")
-        return series, *pair_sites(series, ground, radius)
+    if not grid_dims(next(iter(satellite.values()))):
+        series = {name: by_site(array, "satellite") for name, array in satellite.items()}
+        return series, *pair_sites(next(iter(series.values())), ground, rules.radius)
     places = positions(ground).T
     placed = np.isfinite(places).all(axis=1)
     if not placed.any():
         raise AodgridError(
             "The ground data have no position. Add it: ground.assign_coords(lon=..., lat=...)."
         )
-    means = at(satellite, places[placed].tolist(), radius=radius)[str(satellite.name)]
-    return by_site(means, "satellite"), np.where(placed, placed.cumsum() - 1, -1), np.zeros(placed.size)
+    # One computation serves all variables, and reads only the chunks that hold stations.
+    cubes = xr.Dataset({f"variable {n}": array for n, array in enumerate(satellite.values())})
+    means = at(cubes, places[placed].tolist(), radius=None if rules.in_cell else rules.radius).compute()
+    series = {name: by_site(means[key], "satellite") for name, key in zip(satellite, cubes, strict=True)}
+    return series, np.where(placed, placed.cumsum() - 1, -1), np.zeros(placed.size)
 
 
 def _finite(values: np.ndarray, times: pd.DatetimeIndex) -> pd.Series:
@@ -236,13 +271,18 @@ def _sums(values: pd.Series, starts: pd.DatetimeIndex, stops: pd.DatetimeIndex) 
     return running[last] - running[first]
 
 
-def _no_matches(satellite: xr.DataArray, step: Step | None, rules: Rules) -> AodgridError:
-    first, last = np.datetime_as_string(satellite["time"].values[[0, -1]], "D")
+def _no_matches(
+    satellite: xr.DataArray, ground: xr.DataArray, step: Step | None, rules: Rules
+) -> AodgridError:
+    (first, last), (start, end) = (
+        np.datetime_as_string(side["time"].values[[0, -1]], "D") for side in (satellite, ground)
+    )
     step = rules.freq or step
     needs = ""
     if step and _is_long(step):
         needs = f" A step of {step} needs to be finished, with {rules.days_needed(step)} days on each side."
     return AodgridError(
-        f"No satellite value from {first} to {last} has ground readings near it.{needs} Check that the "
-        "periods and places overlap, and that the ground data are in UTC."
+        f"No satellite value from {first} to {last} has ground readings near it: there are 0 matches "
+        f"between {int(satellite.count()):,} values and {int(ground.count()):,} readings from {start} to "
+        f"{end}.{needs} Check that the periods and places overlap, and that the ground data are in UTC."
     )

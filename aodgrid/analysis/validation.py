@@ -2,24 +2,24 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
-from numbers import Real
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from aodgrid.analysis.collocation import Side, matched, rules_for
 from aodgrid.analysis.comparable import both_aod, counterpart, to_same_units
-from aodgrid.analysis.matchups import Observations, Rules, match
-from aodgrid.analysis.stations import with_positions
-from aodgrid.core.aliases import alias
 from aodgrid.core.attributes import derived_quantity, record, same_quantity
-from aodgrid.core.errors import AodgridError, whole_number
-from aodgrid.core.platforms import platforms_in, protocol_of
-from aodgrid.core.standard import in_time_order, standardize
-from aodgrid.core.step import Step
-from aodgrid.core.variables import as_dataset, pick
+from aodgrid.core.errors import AodgridError
+from aodgrid.core.grid import grid_dims
+from aodgrid.core.variables import pick
 
-_ERRORS = {"bias": "mean error", "rmse": "root-mean-square error", "mae": "mean absolute error"}
+_ERRORS = {
+    "bias": "mean error",
+    "rmse": "root-mean-square error",
+    "mae": "mean absolute error",
+    "intercept": "intercept of the fitted line",
+}
 
 
 def validate(
@@ -71,8 +71,9 @@ def validate(
     -------
     Dataset
         ``aod550`` and ``aod550_ground`` along ``match``, with ``time``, ``site`` and ``distance``; and
-        ``bias``, ``rmse``, ``mae``, ``r``, ``n_matches`` and, for AOD, ``within_expected_error`` (about two
-        thirds should be).
+        ``bias``, ``rmse``, ``mae``, ``r``, ``n_matches``, the ``slope`` and ``intercept`` of the
+        least-squares line of satellite on ground and, for AOD, ``within_expected_error`` (about two thirds
+        should be). ``site_bias``, ``site_rmse`` and so on hold the same for each ``station``.
 
     Notes
     -----
@@ -97,32 +98,20 @@ def validate(
     """
     if envelope is not None and (np.shape(envelope) != (2,) or np.asarray(envelope).dtype.kind not in "fi"):
         raise AodgridError(f"envelope must be two numbers, such as (0.05, 0.15), not {envelope!r}.")
-    if radius is not None and not (isinstance(radius, Real) and radius > 0):
-        raise AodgridError(f"radius is in kilometres, above 0, not {radius!r}.")
-    (ds, times), (below, ground_times) = (in_time_order(with_positions(side)) for side in (data, ground))
-    satellite = pick(ds, var)
-    truth = counterpart(satellite, below)
-    about = {**satellite.attrs, **ds.attrs}
-    protocol = protocol_of(f"{about.get('product')} {alias(str(about.get('source_dataset')))}")
-    rules = Rules(
-        radius or protocol.radius,
-        tuple(platforms_in(str(about.get("platform")))) if overpass is None else _hours(overpass),
-        _duration(window),
-        None if min_ground is None else whole_number("min_ground", min_ground),
-        None if min_days is None else whole_number("min_days", min_days),
-        None if freq is None else Step.parse(freq),
-    )
-    above = Observations.of(ds, times, satellite).at_overpasses(
-        standardize(as_dataset(data), regular_time=False)["time"]
-    )
-    pairs = match(above, Observations.of(below, ground_times, truth), rules)
+    sides = Side.of(data), Side.of(ground)
+    satellite = pick(sides[0].ds, var)
+    truth = counterpart(satellite, sides[1].ds)
+    rules = rules_for(sides[0], satellite, radius, window, overpass, min_ground, min_days, freq)
+    pairs = matched(sides[0], {"satellite": satellite}, sides[1], {"ground": truth}, rules)
     retrieved = pairs["satellite"].to_numpy()
     measured = pairs["ground"].to_numpy() * to_same_units(truth, satellite)
     if both_aod(satellite, truth, retrieved, measured):
-        envelope = protocol.envelope if envelope is None else envelope
+        envelope = sides[0].protocol(satellite).envelope if envelope is None else envelope
     elif envelope is not None:
         raise AodgridError(f"envelope= is an expected error of AOD, which {satellite.name!r} is not.")
     result = _labelled(satellite, retrieved, measured, envelope).assign_coords(pairs.coords)
+    if not grid_dims(truth):
+        result = result.assign(_by_site(result, retrieved, measured, envelope))
     options = {"radius": radius, "window": window, "overpass": overpass, "freq": freq, "min_days": min_days}
     return record(result, data, "validate", **options)
 
@@ -132,12 +121,15 @@ def agreement(
 ) -> dict[str, float]:
     """The statistics of one or more pairs, under the names that `validate` gives them."""
     error = estimate - truth
+    slope = np.cov(estimate, truth)[0, 1] / truth.var(ddof=1) if np.ptp(truth) else np.nan
     statistics = {
         "bias": error.mean(),
         "rmse": np.sqrt(np.mean(error**2)),
         "mae": np.abs(error).mean(),
         "r": np.corrcoef(estimate, truth)[0, 1] if np.ptp(estimate) and np.ptp(truth) else np.nan,
         "n_matches": error.size,
+        "slope": slope,
+        "intercept": estimate.mean() - slope * truth.mean(),
     }
     if envelope is not None:
         statistics["within_expected_error"] = np.mean(np.abs(error) <= envelope[0] + envelope[1] * truth)
@@ -151,6 +143,7 @@ def _labelled(
     attrs = {key: derived_quantity(satellite, meaning) for key, meaning in _ERRORS.items()}
     attrs |= {
         "r": {"long_name": "Pearson correlation"},
+        "slope": {"long_name": "slope of the least-squares line of satellite on ground"},
         "n_matches": {"long_name": "number of matches"},
         "within_expected_error": {"long_name": "share within the expected error"},
     }
@@ -162,15 +155,15 @@ def _labelled(
     return xr.Dataset(pairs).assign({key: ((), value, attrs[key]) for key, value in statistics.items()})
 
 
-def _hours(overpass: float | Sequence[float]) -> tuple[float, ...]:
-    hours = np.atleast_1d(overpass)
-    if hours.dtype.kind not in "fi" or not ((hours >= 0) & (hours <= 24)).all():
-        raise AodgridError(f"overpass is in local solar hours, such as 10.5, not {overpass!r}.")
-    return tuple(map(float, hours))
-
-
-def _duration(window: str | timedelta | None) -> pd.Timedelta | None:
-    duration = None if window is None else pd.to_timedelta(window, errors="coerce")
-    if duration is not None and not duration >= pd.Timedelta(seconds=1):
-        raise AodgridError(f"window must be a length of time such as '30min', not {window!r}.")
-    return duration
+def _by_site(
+    result: xr.Dataset, retrieved: np.ndarray, measured: np.ndarray, envelope: tuple[float, float] | None
+) -> dict[str, xr.DataArray]:
+    rows = pd.Series(result["site"].to_numpy()).groupby(result["site"].to_numpy()).indices
+    table = pd.DataFrame([agreement(retrieved[own], measured[own], envelope) for own in rows.values()])
+    stations = {"station": list(rows)}
+    return {
+        f"site_{key}": xr.DataArray(
+            table[key].to_numpy(), stations, attrs=result[key].attrs | {"describes": str(next(iter(result)))}
+        )
+        for key in table
+    }

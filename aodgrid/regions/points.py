@@ -80,7 +80,7 @@ def at(
         weights = [cells.weights(circle(*point, 1000 * radius)) for point in zip(lon, lat, strict=True)]
         found = np.array([site.runs.row.size > 0 for site in weights])
     if not found.any():
-        what = f"The point ({lon[0]:g}, {lat[0]:g}) lies" if lon.size == 1 else "All the points lie"
+        what = f"The point ({lon[0]:g}, {lat[0]:g}) lies" if lon.size == 1 else f"All {lon.size:,} points lie"
         raise cells.missed_by(what, "A point is (lon, lat), with longitude first.")
     if radius is None:
         result = _in_cells(ds, cells, row, column, found)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from aodgrid.core.errors import AodgridError
 from aodgrid.core.grid import EARTH_RADIUS, grid_dims
@@ -66,6 +67,17 @@ def _position(array: xr.DataArray) -> tuple[xr.Variable, xr.Variable] | None:
             sizes = {**lat.sizes, **lon.sizes}
             return lon.set_dims(sizes), lat.set_dims(sizes)
     return None
+
+
+def degrees_of(array: xr.DataArray) -> tuple[xr.Variable, xr.Variable]:
+    """The longitude and the latitude of each series or cell, on the same dimensions. NaN where unknown."""
+    if grid_dims(array) == ("y", "x"):
+        from aodgrid.regions.weights import Cells
+
+        to_grid = Cells.of(array, "A position").transformer
+        lon, lat = to_grid.transform(*np.meshgrid(array["x"], array["y"]), direction="INVERSE")
+        return xr.Variable(("y", "x"), lon), xr.Variable(("y", "x"), lat)
+    return _position(array) or (xr.Variable((), np.nan), xr.Variable((), np.nan))
 
 
 def _over_regions(label: str, covariate: xr.DataArray, cells: "Cells", target: xr.DataArray) -> xr.Variable:
@@ -129,7 +141,7 @@ def _nearest(label: str, covariate: xr.DataArray, dim: str, target: xr.DataArray
         return None
     from scipy.spatial import KDTree
 
-    here, there = _in_space(*given), _in_space(*wanted)
+    here, there = in_space(*given), in_space(*wanted)
     if not (np.isfinite(here).any() and np.isfinite(there).any()):
         return None
     # A place without a position is put at the Earth's centre or far outside it, beyond the reach of any.
@@ -143,8 +155,9 @@ def _nearest(label: str, covariate: xr.DataArray, dim: str, target: xr.DataArray
     return _picked(covariate, dim, xr.Variable(wanted[0].dims, index.reshape(wanted[0].shape)))
 
 
-def _in_space(lon: xr.Variable, lat: xr.Variable) -> np.ndarray:
-    x, y = (np.radians(angle.to_numpy().ravel()) for angle in (lon, lat))
+def in_space(lon: ArrayLike, lat: ArrayLike) -> np.ndarray:
+    """``(place, 3)``: metres from the Earth's centre."""
+    x, y = (np.radians(np.ravel(np.asarray(angle, float))) for angle in (lon, lat))
     return EARTH_RADIUS * np.column_stack([np.cos(y) * np.cos(x), np.cos(y) * np.sin(x), np.sin(y)])
 
 
