@@ -6,6 +6,7 @@ import xarray as xr
 
 from aodgrid.analysis.alignment.places import Regridding, at_places, is_map_to_map
 from aodgrid.analysis.alignment.steps import record_on_steps
+from aodgrid.core.errors import AodgridError
 from aodgrid.core.step import Step
 from aodgrid.core.time import regular_index, stamps
 
@@ -27,11 +28,14 @@ def aligned(label: str, other: xr.DataArray, target: xr.DataArray) -> xr.Variabl
     """
     if "time" not in other.dims:
         return placed(label, other, target, lambda array: array).variable
-    if Step.if_regular(moments := stamps(target)) is None:
+    try:
+        steps = regular_index(target)
+    except AodgridError:
         # A moment, such as an overpass, takes the step that holds it.
         own = regular_index(other)
-        held = Step.of(own).bounds(own).searchsorted(moments, "right") - 1
+        held = Step.of(own).bounds(own).searchsorted(stamps(target), "right") - 1
         inside = xr.Variable("time", (held >= 0) & (held < len(own)))
-        return placed(label, other, target, lambda array: array.isel(time=held.clip(0, len(own) - 1))).variable.where(inside)
-    steps = regular_index(target)
+        return placed(
+            label, other, target, lambda array: array.isel(time=held.clip(0, len(own) - 1))
+        ).variable.where(inside)
     return placed(label, other, target, lambda array: record_on_steps(label, array, steps)).variable
