@@ -20,11 +20,14 @@ N_DAYS_ATTRS = {"long_name": "number of days with data", "units": "1"}
 REGION_BOUNDS = "region_bounds"
 #: Beside it, JSON of the simplified outline, as WKT, of each region that is not a box.
 REGION_OUTLINES = "region_outlines"
+#: JSON of each region's true outline, as WKB in base 64. It is on the coordinate ``region``, if there is one.
+REGION_SHAPES = "region_shapes"
 
 
 def same_quantity(array: xr.DataArray) -> dict[str, Any]:
     """The attributes that stay true of a mean or a forecast of ``array``."""
-    kept = ("standard_name", "long_name", "units", REGION_BOUNDS, REGION_OUTLINES, PERFECT_COVARIATES)
+    places = (REGION_BOUNDS, REGION_OUTLINES, REGION_SHAPES)
+    kept = ("standard_name", "long_name", "units", *places, PERFECT_COVARIATES)
     return {key: array.attrs[key] for key in kept if key in array.attrs} | inherited(array)
 
 

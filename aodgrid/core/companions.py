@@ -13,7 +13,10 @@ SUPPORT = (*COUNTS, "coverage")
 _DISTRIBUTION = ("quantiles", "exceedance", "threshold")
 ROLES = (*SUPPORT, *_DISTRIBUTION, "observed", "std", "min", "max")
 
-_LABELS = ("status", "observation_age", "spatial_ref", "crs")
+#: The coordinate of weighted regional means that holds each region's people.
+TOTAL_WEIGHT = "total_weight"
+
+_LABELS = ("status", "observation_age", "spatial_ref", "crs", TOTAL_WEIGHT)
 
 
 def role(name: Hashable, held: Container[Hashable]) -> str | None:

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from enum import StrEnum
 from os import PathLike
 from pathlib import Path
@@ -15,6 +15,8 @@ StrPath = str | PathLike[str]
 
 # The folder in which a store that `ingest` wrote records its granules.
 LEDGER = "sources"
+# The description of each layer that `export` writes to a GeoPackage.
+OUR_LAYER = "Exported by aodgrid"
 
 
 class Kind(StrEnum):
@@ -24,16 +26,19 @@ class Kind(StrEnum):
     NETCDF = "a NetCDF file"
     TIFF = "a TIFF file"
     CSV = "a CSV table"
+    GEOPACKAGE = "a GeoPackage"
     FIGURE = "a figure"
     MODEL = "a saved model"
     INGEST = "a store that ingest made, with its record of sources"
     GRANULE = "a granule"
     MIXED = "a Zarr store that also holds other files"
+    FOREIGN = "a GeoPackage with layers that export did not write"
+    IN_USE = "a GeoPackage that another program has open"
     FOLDER = "a folder that is not a Zarr store"
     OTHER = "another kind of file"
 
 
-_NEVER_REPLACED = (Kind.INGEST, Kind.GRANULE, Kind.MIXED, Kind.FOLDER)
+_NEVER_REPLACED = (Kind.INGEST, Kind.GRANULE, Kind.MIXED, Kind.FOREIGN, Kind.IN_USE, Kind.FOLDER)
 _SIGNATURES = {
     Kind.NETCDF: (b"\x89HDF\r\n\x1a\n", b"CDF\x01", b"CDF\x02", b"CDF\x05"),
     Kind.GRANULE: (b"\x0e\x03\x13\x01",),
@@ -59,6 +64,8 @@ def kind_of(path: Path) -> Kind | None:
         return None
     if kind := next((kind for kind, signatures in _SIGNATURES.items() if start.startswith(signatures)), None):
         return kind
+    if start.startswith(b"SQLite format 3\0") and start[68:70] == b"GP":
+        return _kind_of_geopackage(path)
     # A saved model is a zip whose first member is an uncompressed document that starts with its format.
     if start.startswith(b"PK\x03\x04") and b'"format": "aodgrid-model"' in start:
         return Kind.MODEL
@@ -66,6 +73,21 @@ def kind_of(path: Path) -> Kind | None:
         return Kind.FIGURE
     is_text = b"\0" not in start or start.startswith((b"\xff\xfe", b"\xfe\xff"))
     return Kind.CSV if suffix == ".csv" and is_text else Kind.OTHER
+
+
+def _kind_of_geopackage(path: Path) -> Kind:
+    """A GeoPackage is a database: it may hold the very outlines that a result came from, or much else."""
+    import sqlite3
+
+    # SQLite would apply the old file's log to the new one.
+    if any(path.with_name(f"{path.name}-{log}").exists() for log in ("wal", "journal")):
+        return Kind.IN_USE
+    try:
+        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True)) as database:
+            layers = set(database.execute("SELECT description FROM gpkg_contents"))
+    except sqlite3.Error:
+        return Kind.OTHER
+    return Kind.GEOPACKAGE if layers <= {(OUR_LAYER,)} else Kind.FOREIGN
 
 
 def _kind_of_folder(path: Path) -> Kind | None:

@@ -1,4 +1,4 @@
-"""Writing any result to Zarr, NetCDF, GeoTIFF or CSV."""
+"""Writing any result to Zarr, NetCDF, GeoTIFF, CSV or GeoPackage."""
 
 from collections.abc import Callable, Hashable
 from contextlib import ExitStack
@@ -16,7 +16,7 @@ from aodgrid.core.interrupts import uninterrupted
 from aodgrid.core.time import stamps
 from aodgrid.core.variables import physical_dataset
 from aodgrid.core.zones import in_utc
-from aodgrid.cubes.writers import cf, geotiff, table
+from aodgrid.cubes.writers import cf, geopackage, geotiff, table
 from aodgrid.products.registry import is_granule
 
 # A lazy result up to this size is computed in one go. A larger one passes through a scratch Zarr store.
@@ -37,6 +37,7 @@ _FORMATS = {
     **dict.fromkeys((".nc", ".nc4"), _Format(Kind.NETCDF, cf.write_netcdf)),
     **dict.fromkeys((".tif", ".tiff"), _Format(Kind.TIFF, geotiff.write, geotiff.divide, geotiff.old_parts)),
     ".csv": _Format(Kind.CSV, table.write, table.divide, table.old_parts),
+    ".gpkg": _Format(Kind.GEOPACKAGE, geopackage.write, geopackage.divide),
 }
 
 
@@ -52,7 +53,8 @@ def export(data: xr.Dataset | xr.DataArray, path: StrPath, *, overwrite: bool = 
         ``.zarr`` and ``.nc`` (CF, compressed) hold any result. ``.tif`` holds the main variable, north up
         with a band for each step, and each other map goes beside it as ``<stem>.<variable>.tif``. ``.csv``
         has a row for each point and a column for each variable and quantile; variables on other dimensions,
-        such as the scores of modes, go beside it in the same way.
+        such as the scores of modes, go beside it in the same way. ``.gpkg`` has those rows for results by
+        region or site, each with its outline or point.
     overwrite : bool
         Whether a file or store of the same format may be replaced. Files that its export wrote beside it go
         with it. Anything else is always kept, such as a store that `ingest` made.
@@ -113,7 +115,9 @@ def check_output(path: StrPath, *, overwrite: bool) -> Path:
         )
     target = Path(path).expanduser()
     if target.suffix.lower() not in _FORMATS:
-        raise AodgridError(f"Cannot tell a format from {target.name!r}. End it in .zarr, .nc, .tif or .csv.")
+        raise AodgridError(
+            f"Cannot tell a format from {target.name!r}. End it in .zarr, .nc, .tif, .csv or .gpkg."
+        )
     # A granule can be a NetCDF file, so only its name tells it from an export.
     if target.is_file() and is_granule(str(target)):
         raise AodgridError(f"{target} is {Kind.GRANULE}, so it is kept. Choose another name.")

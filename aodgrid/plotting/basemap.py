@@ -11,12 +11,12 @@ import pyproj
 import xarray as xr
 from cartopy.mpl.geoaxes import GeoAxes
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection, QuadMesh
+from matplotlib.collections import Collection, LineCollection
 from matplotlib.quiver import Quiver
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from scipy.ndimage import distance_transform_edt
 
-from aodgrid.core.grid import GEOGRAPHIC, Box, cell_edges, crs_of, require_grid
+from aodgrid.core.grid import GEOGRAPHIC, Box, cell_edges, crs_of, grid_dims, require_grid
 from aodgrid.plotting.outlines import outlines
 from aodgrid.plotting.style import GAP, ColourScale
 
@@ -24,8 +24,15 @@ from aodgrid.plotting.style import GAP, ColourScale
 _MOST_CELLS = 1200
 
 
+def by_region(data: xr.Dataset | xr.DataArray) -> bool:
+    """Whether the data are results by region, and not maps."""
+    return "region" in data.coords and grid_dims(data) is None
+
+
 def thinned(array: xr.DataArray) -> xr.DataArray:
-    """The cube in memory, averaged over blocks of cells if it is too fine to draw."""
+    """The cube in memory, averaged over blocks of cells if it is too fine to draw. Regions stay whole."""
+    if by_region(array):
+        return array.transpose(..., "region").compute()
     dims = require_grid(array, "A map")
     factor = math.ceil(max(array.sizes[dim] for dim in dims) / _MOST_CELLS)
     windows = {dim: factor for dim in dims if array.sizes[dim] >= 2 * factor}
@@ -97,25 +104,29 @@ class Basemap:
 
     def draw(
         self, ax: Axes, values: np.ndarray, colours: ColourScale, *, left: bool = True, bottom: bool = True
-    ) -> QuadMesh:
+    ) -> Collection:
         """Draw the cells on plain or cartopy axes, and return the mesh."""
         placed = self._placed(ax)
         is_own = placed["transform"] is ax.transData
-        # In the map's own projection no cell wraps, so cartopy's slow search for those can be skipped.
-        pcolormesh = partial(Axes.pcolormesh, ax) if is_own else ax.pcolormesh
-        mesh = pcolormesh(self.lon - self._shift, self.lat, values, rasterized=True, **colours, **placed)
+        mesh = self.fill(ax, values, colours, placed)
         for layer, lines in self.lines.items():
             shifted = [line - (self._shift, 0) for line in lines]
             width = 0.6 if layer == "coast" else 0.35
             ax.add_collection(
                 LineCollection(shifted, colors="0.15", linewidths=width, **placed), autolim=False
             )
-        ax.set_facecolor(GAP)
         if is_own:
             self._frame(ax, left, bottom)
         elif isinstance(ax, GeoAxes):
             ax.gridlines(draw_labels=["left", "bottom"], linewidth=0.3)
         return mesh
+
+    def fill(self, ax: Axes, values: np.ndarray, colours: ColourScale, placed: dict[str, Any]) -> Collection:
+        """Colour the cells. The axes' own colour shows through the gaps."""
+        ax.set_facecolor(GAP)
+        # In the map's own projection no cell wraps, so cartopy's slow search for those can be skipped.
+        pcolormesh = partial(Axes.pcolormesh, ax) if placed["transform"] is ax.transData else ax.pcolormesh
+        return pcolormesh(self.lon - self._shift, self.lat, values, rasterized=True, **colours, **placed)
 
     def stipple(self, ax: Axes, marked: np.ndarray) -> None:
         """Put a dot in the marked cells, or in an even sample of them on a fine grid."""

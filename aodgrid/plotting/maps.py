@@ -8,11 +8,12 @@ import numpy as np
 import xarray as xr
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.collections import QuadMesh
+from matplotlib.collections import Collection
 from matplotlib.colors import Colormap
 from matplotlib.figure import Figure
 
 from aodgrid.analysis.calendar import SEASONS
+from aodgrid.core.companions import TOTAL_WEIGHT
 from aodgrid.core.errors import AodgridError, choose
 from aodgrid.core.grid import require_grid
 from aodgrid.core.marks import COMPLETE, FILLED
@@ -23,7 +24,8 @@ from aodgrid.core.time import noted_step
 from aodgrid.core.types import PeriodLike
 from aodgrid.core.variables import as_dataset, pick
 from aodgrid.core.zones import UTC_OFFSET
-from aodgrid.plotting.basemap import Basemap, thinned, thinned_arrows
+from aodgrid.plotting.basemap import Basemap, by_region, thinned, thinned_arrows
+from aodgrid.plotting.choropleth import Choropleth
 from aodgrid.plotting.motion import draw_motion, velocity_of
 from aodgrid.plotting.style import (
     colour_scale,
@@ -36,8 +38,9 @@ from aodgrid.plotting.style import (
     panel_grid,
     quantity,
 )
+from aodgrid.regions.outlines import true_outlines
 
-_UNTITLED = ("spatial_ref", "init", "refit", "forecast_period", COMPLETE, FILLED, UTC_OFFSET)
+_UNTITLED = ("spatial_ref", "init", "refit", "forecast_period", COMPLETE, FILLED, UTC_OFFSET, TOTAL_WEIGHT)
 _MOST_TIMES = 12
 # The least height over width of all panels together that leaves room for a colour bar at their side.
 _FLATTEST = 0.12
@@ -67,7 +70,7 @@ def plot_map(
 
     Up to 12 times get a panel each, but for those without data, and a longer record is drawn as its mean.
     Gaps are grey. A trend has dots where it is significant. A backtest is drawn as its mean error, by model
-    and lead.
+    and lead. Results by region are drawn as a choropleth.
 
     Parameters
     ----------
@@ -106,11 +109,13 @@ def plot_map(
     >>> figure = cube.aod.plot.map(time="2020-01-03", vmax=1, download=False)
     """
     ds = standardize(as_dataset(data))
+    if by_region(ds) and "region" not in ds.dims:
+        ds = ds.expand_dims("region")
     if threshold is not None:
         ds = pick_threshold(ds, threshold)
         var = _by_threshold(ds, var)
     array = drawn_variable(ds, var, timed=time is not None or col in ("time", *_GROUPINGS))
-    dims = require_grid(array, "plot.map")
+    dims = ("region",) if by_region(array) else require_grid(array, "plot.map")
     array = array.where(np.isfinite(array))
     if time is not None:
         array = during(array, time)
@@ -128,7 +133,11 @@ def plot_map(
         raise AodgridError(
             f"ax= holds one map, but there is one for each {' and '.join(facets)}. Select one."
         )
-    basemap = Basemap.of(array, download=download)
+    basemap = (
+        Choropleth.around(true_outlines(ds, "plot.map"), download=download)
+        if by_region(array)
+        else Basemap.of(array, download=download)
+    )
     columns = shape[-1] if len(facets) > 1 and shape[-1] <= 4 else None
     marks = _significance(ds, array)
     if marks is not None:
@@ -166,10 +175,10 @@ def plot_map(
 def _by_threshold(ds: xr.Dataset, var: str | None) -> str:
     """The variable that ``threshold=`` stands for: the Brier score, or the probabilities of ``var``."""
     name = str(pick(ds, var or ("brier" if "brier" in ds else None)).name)
-    return f"{name}_exceedance" if f"{name}_exceedance" in ds else name
+    return next((key for key in (f"{name}_exceedance", f"{name}_share_above") if key in ds), name)
 
 
-def add_colour_bar(mesh: QuadMesh, axes: list[Axes], aspect: float, columns: int, **options: Any) -> None:
+def add_colour_bar(mesh: Collection, axes: list[Axes], aspect: float, columns: int, **options: Any) -> None:
     """A colour bar beside maps of this height over width, or below them if they are too flat to hold one."""
     rows = math.ceil(len(axes) / columns)
     if aspect * rows / columns < _FLATTEST:

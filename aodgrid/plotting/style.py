@@ -192,7 +192,7 @@ def colour_scale(
     values = array.to_numpy().astype(float)
     values = values[np.isfinite(values)]
     low, high = np.percentile(values, [1, 99]) if values.size else (0.0, 1.0)
-    if is_chance := str(array.name).endswith("_exceedance"):
+    if is_chance := str(array.name).endswith(("_exceedance", "_share_above")):
         low, high = 0.0, 1.0
     if center is None:
         difference = is_signed(array) or str(array.name).startswith(("bias", "slope", "skill", "brier_skill"))

@@ -1,4 +1,4 @@
-"""Area-weighted means over regions."""
+"""Means over regions, weighted by area or by people."""
 
 from collections.abc import Callable, Iterable
 from numbers import Real
@@ -10,16 +10,19 @@ from shapely.geometry.base import BaseGeometry
 
 from aodgrid.core.aliases import AOD
 from aodgrid.core.attributes import derived_quantity, record, same_quantity
-from aodgrid.core.companions import measurements, without_distribution
+from aodgrid.core.companions import TOTAL_WEIGHT, measurements, without_distribution
 from aodgrid.core.directions import bearing, unit_vectors
 from aodgrid.core.errors import AodgridError, choose
 from aodgrid.core.marks import FILLED, OBSERVATION_AGE, outline_of, was_filled
 from aodgrid.core.quantity import is_direction
+from aodgrid.core.thresholds import THRESHOLD, with_threshold_index
 from aodgrid.core.time import regularize
 from aodgrid.core.types import Regions
 from aodgrid.core.variables import Data
+from aodgrid.regions.counts import Counts
+from aodgrid.regions.exposure import counted_weights, counted_whole
 from aodgrid.regions.naming import resolve, resolve_several
-from aodgrid.regions.outlines import to_remember
+from aodgrid.regions.outlines import in_full, to_remember
 from aodgrid.regions.sums import Zones, region_sums
 from aodgrid.regions.weights import Cells, Weights, shown_box, without_moving
 
@@ -27,6 +30,8 @@ Stats = bool | str | Iterable[str] | None
 
 _STATS = {"std": "spatial standard deviation", "min": "spatial minimum", "max": "spatial maximum"}
 _COVERAGE_ATTRS = {"long_name": "share of the area that had data", "units": "1"}
+_COUNTED_COVERAGE_ATTRS = {"long_name": "share of the region's weight that had data", "units": "1"}
+_TOTAL_ATTRS = {"long_name": "sum of the weights in the region", "units": "1"}
 _FILLED_ATTRS = {"long_name": "whether the value draws on filled gaps"}
 
 
@@ -34,14 +39,16 @@ def region_mean(
     data: xr.Dataset | xr.DataArray,
     regions: Regions | None = None,
     *,
+    weights: Counts | None = None,
+    names: str | None = None,
     min_coverage: float = 0.0,
     stats: Stats = None,
 ) -> xr.Dataset:
     """Average every variable over one region or several.
 
-    Each cell counts by the true area that it shares with the region. At each step the weights are
-    renormalised over the cells that have data. Dask input stays lazy, and chunks that no region touches are
-    never read.
+    Each cell counts by the true area that it shares with the region or, with ``weights``, by the people
+    there. At each step the weights are renormalised over the cells that have data. Dask input stays lazy,
+    and chunks that no region touches are never read.
 
     Parameters
     ----------
@@ -49,10 +56,15 @@ def region_mean(
         ``(west, south, east, north)``, a country or catalog name, a shapely geometry, a GeoDataFrame or a
         vector file. A list, a ``{name: region}`` mapping or a table of several rows adds a ``region``
         dimension. The default is the whole cube, or the outline that it was cut to.
+    weights : DataArray, Dataset or path, optional
+        One map of counts on any grid, such as the people in each cell, or its GeoTIFF or NetCDF file. NaN
+        counts as none. The part under the regions is read at once, a block at a time.
+    names : str, optional
+        The column of the GeoDataFrame or vector file that names the regions.
     min_coverage : float
         Steps at which a smaller share of the region had data are NaN. From 0 to 1.
     stats : bool or list of str
-        Any of ``"std"``, ``"min"`` and ``"max"``, or True for all: the area-weighted spread and the extremes
+        Any of ``"std"``, ``"min"`` and ``"max"``, or True for all: the weighted spread and the extremes
         of the cells, as ``aod550_std`` and so on.
 
     Returns
@@ -64,6 +76,10 @@ def region_mean(
         A backtest's forecasts and observations are averaged over the cells that
         all of them have. A mean that draws on cells marked ``filled`` is marked so itself.
 
+        With ``weights``, ``coverage`` is the share of the region's people, and the coordinate
+        ``total_weight`` their number. A forecast's probabilities become ``aod550_share_above``, the expected
+        share of the people with data whose cell exceeds each threshold.
+
     Examples
     --------
     >>> import aodgrid, numpy as np, xarray as xr
@@ -72,6 +88,10 @@ def region_mean(
     >>> mean = cube.aod.region_mean((0, -1, 2, 1))
     >>> round(float(mean.aod550), 3), round(float(mean.coverage), 3)
     (0.4, 0.75)
+    >>> people = xr.DataArray([[600, 100], [100, 200]], axes)
+    >>> mean = cube.aod.region_mean((0, -1, 2, 1), weights=people)
+    >>> [round(float(mean[name]), 3) for name in ("aod550", "coverage", "total_weight")]
+    [0.275, 0.8, 1000.0]
     """
     ds = without_moving(data)
     if regions is None:
@@ -81,38 +101,58 @@ def region_mean(
             {dim: (dim, ds[dim].data, {"resolution": 0.01} | ds[dim].attrs) for dim in lone}
         )
     cells = Cells.of(ds, "region_mean")
-    several = None if regions is None else resolve_several(regions)
+    several = resolve_several(regions, names)
     outlines: list[BaseGeometry] = (
         list(several.values()) if several else [None if regions is None else resolve(regions)]
     )
-    weights = [cells.weights(outline) if outline else cells.whole(outline_of(ds)) for outline in outlines]
-    if not any(region.runs.row.size for region in weights):
+    if weights is None:
+        shares = [cells.weights(outline) if outline else cells.whole(outline_of(ds)) for outline in outlines]
+    elif regions is None:
+        shares = [counted_whole(weights, cells, outline_of(ds))]
+    else:
+        shares = counted_weights(weights, cells, outlines)
+    if not any(region.runs.row.size for region in shares):
         where = shown_box(outlines[0].bounds)
-        raise cells.missed_by(f"The region {where} lies" if len(weights) == 1 else "All the regions lie")
-    result = area_means(ds, cells, weights, "region", min_coverage, stats)
+        raise cells.missed_by(f"The region {where} lies" if len(shares) == 1 else "All the regions lie")
+    result = area_means(ds, cells, shares, "region", min_coverage, stats, counted=weights is not None)
     shapes = (outline or shapely.box(*cells.box) for outline in outlines)
-    places = to_remember(dict(zip(map(str, several or [""]), shapes, strict=True)))
+    named = dict(zip(map(str, several or [""]), shapes, strict=True))
+    cut_to = outline_of(ds) if regions is None else None
+    true = in_full({"": shapely.from_wkt(cut_to)} if cut_to else named)
+    places = to_remember(named) | ({} if several else true)
     for name in gridded_measurements(ds, cells.dims):
         result.variables[name].attrs |= places
     if several:
-        result = result.assign_coords(region=("region", list(several), {"long_name": "region"}))
+        result = result.assign_coords(region=("region", list(several), {"long_name": "region"} | true))
     else:
         result = result.squeeze("region")
     shown = list(several) if several else regions
-    return record(result, data, "region_mean", regions=shown, min_coverage=min_coverage or None, stats=stats)
+    options = {"weights": weights, "names": names, "min_coverage": min_coverage or None, "stats": stats}
+    return record(result, data, "region_mean", regions=shown, **options)
 
 
 def area_means(
-    ds: xr.Dataset, cells: Cells, weights: list[Weights], dim: str, min_coverage: float, stats: Stats
+    ds: xr.Dataset,
+    cells: Cells,
+    weights: list[Weights],
+    dim: str,
+    min_coverage: float,
+    stats: Stats,
+    *,
+    counted: bool = False,
 ) -> xr.Dataset:
-    """The means of a standardized cube under each of the weights, along a new last dimension ``dim``."""
+    """The means of a standardized cube under each of the weights, along a new last dimension ``dim``.
+
+    The weights are square metres, or people if they are ``counted``.
+    """
     if isinstance(min_coverage, bool) or not isinstance(min_coverage, Real) or not 0 <= min_coverage <= 1:
         raise AodgridError(f"min_coverage is a share of the area, from 0 to 1, not {min_coverage!r}.")
     if dim in ds.variables or dim in ds.dims:
         ds = ds.rename({dim: f"source_{dim}"})
     wanted = _wanted(stats)
     zones = Zones.of([region.runs for region in weights], cells.widths)
-    areas = xr.Variable(dim, [region.area for region in weights])
+    whole = np.array([region.area for region in weights])
+    areas = xr.Variable(dim, np.where(whole > 0, whole, np.inf))
 
     def sums(variable: xr.Variable, spread: bool = False) -> list[xr.Variable]:
         variable = variable.transpose(..., *cells.dims)
@@ -137,9 +177,20 @@ def area_means(
                 east, north = (sums(variable.copy(data=part))[1] for part in unit_vectors(variable.data))
                 totals[1] = totals[0] * east.copy(data=bearing(east.data, north.data))
             made |= _statistics(ds[key], totals, enough, [] if is_direction(ds[key]) else wanted)
-        coverage.attrs = _COVERAGE_ATTRS
+            if counted:
+                made[key].attrs["cell_methods"] += " (weighted by a count)"
+            if counted and f"{key}_exceedance" in ds:
+                chances = ds.variables[f"{key}_exceedance"]
+                people, above = sums(chances.where(variable.notnull()))
+                made[f"{key}_share_above"] = _share_above(
+                    ds[key], above / people.where((people > 0) & enough)
+                )
+                result = with_threshold_index(result.assign_coords({THRESHOLD: ds.variables[THRESHOLD]}))
+        coverage.attrs = _COUNTED_COVERAGE_ATTRS if counted else _COVERAGE_ATTRS
         made["coverage" if name == names[0] else f"{name}_coverage"] = coverage
     result.update(made)
+    if counted:
+        result.coords[TOTAL_WEIGHT] = dim, whole, _TOTAL_ATTRS
     if filled is not None and set(cells.dims) <= set(filled.dims):
         marks = sums(filled)[1] > 0
         result = result.assign_coords({FILLED: (marks.dims, marks.data, ds[FILLED].attrs | _FILLED_ATTRS)})
@@ -147,6 +198,19 @@ def area_means(
     if on_grid and "flag_meanings" in ds["status"].attrs:
         result.update(_prevailing_status(ds.variables["status"], ds.variables[OBSERVATION_AGE], sums))
     return regular_if_possible(result)
+
+
+def _share_above(array: xr.DataArray, share: xr.Variable) -> xr.Variable:
+    """The mean of the cells' probabilities, labelled as what it is.
+
+    E[Σ w 1(x > t)] / Σ w = Σ w P(x > t) / Σ w, however the cells' errors are correlated.
+    """
+    attrs = {
+        "long_name": "expected share of people above the threshold",
+        "units": "1",
+        "describes": array.name,
+    }
+    return xr.Variable(share.dims, share.data.astype(np.float32), attrs)
 
 
 def _prevailing_status(

@@ -14,7 +14,7 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from aodgrid.core.catalog import catalog
-from aodgrid.core.errors import AodgridError, suggestion
+from aodgrid.core.errors import AodgridError, choose, suggestion
 from aodgrid.core.files import StrPath
 from aodgrid.core.grid import GEOGRAPHIC, Box
 from aodgrid.core.types import Region, Regions
@@ -60,10 +60,22 @@ def bounds(region: Region) -> Box:
     return west, max(south, -90.0), east, min(north, 90.0)
 
 
-def resolve_several(regions: Regions) -> dict[Hashable, BaseGeometry] | None:
-    """Outlines by name for a mapping, a list or a table of several rows, and None for a single region."""
+def resolve_several(
+    regions: Regions | None, column: str | None = None
+) -> dict[Hashable, BaseGeometry] | None:
+    """Outlines by name for a mapping, a list or a table of several rows, and None for a single region.
+
+    ``column`` names the rows of a table, however few they are.
+    """
     given = _one_row(regions)
-    if isinstance(given, Mapping) and not _is_geojson(given):
+    if column is not None:
+        if (frame := as_frame(given)) is None:
+            raise AodgridError(
+                f"names={column!r} is a column of a GeoDataFrame or a vector file, but the regions are "
+                "neither. Leave it out, or name them with a mapping."
+            )
+        names, outlines = _column(frame, column), _outlines(frame)
+    elif isinstance(given, Mapping) and not _is_geojson(given):
         names, outlines = list(given), [resolve(region) for region in given.values()]
     elif (frame := as_frame(given)) is not None:
         if len(frame) < 2:
@@ -77,6 +89,26 @@ def resolve_several(regions: Regions) -> dict[Hashable, BaseGeometry] | None:
         return None
     check_names(names, "region")
     return dict(zip(names, outlines, strict=True))
+
+
+def _column(frame: "GeoDataFrame | GeoSeries", column: str) -> list[Hashable]:
+    """The names in a column, or in a level of the index."""
+    held = {
+        str(level): frame.index.get_level_values(level) for level in frame.index.names if level is not None
+    }
+    held |= {str(name): frame[name] for name in getattr(frame, "columns", ()) if name != frame.geometry.name}
+    values = held[choose("column", column, held)]
+    if blank := int(values.isna().sum()):
+        raise AodgridError(
+            f"{blank:,} of {len(values):,} regions have no {column!r}. Fill them, or drop them."
+        )
+    if repeated := int(values.duplicated(keep=False).sum()):
+        raise AodgridError(
+            f"{repeated:,} of {len(values):,} regions share their {column!r} with another, such as "
+            f"{values[values.duplicated()].tolist()[0]!r}. Choose another column, or join them with "
+            f".dissolve({column!r})."
+        )
+    return list(values)
 
 
 def check_names(names: list[Hashable], what: str) -> None:
@@ -149,7 +181,7 @@ def _is_geojson(region: object) -> bool:
     )
 
 
-def _one_row(region: Regions) -> Any:
+def _one_row(region: Regions | None) -> Any:
     """The geometry of a GeoDataFrame's row, such as ``frame.iloc[0]``. Anything else stays as it is."""
     if isinstance(region, pd.Series) and isinstance(region.get("geometry"), BaseGeometry):
         return region["geometry"]

@@ -1,5 +1,6 @@
 """What a region's mean remembers of where it lies, so that other data can be averaged over the same place."""
 
+import base64
 import json
 from collections.abc import Mapping
 
@@ -8,7 +9,8 @@ import shapely
 import xarray as xr
 from shapely.geometry.base import BaseGeometry
 
-from aodgrid.core.attributes import REGION_BOUNDS, REGION_OUTLINES
+from aodgrid.core.attributes import REGION_BOUNDS, REGION_OUTLINES, REGION_SHAPES
+from aodgrid.core.errors import AodgridError
 from aodgrid.regions.geometry import polygons
 
 # Outlines are simplified by these shares of their size until they fit an attribute. Else the boxes serve.
@@ -33,6 +35,34 @@ def to_remember(outlines: Mapping[str, BaseGeometry]) -> dict[str, str]:
                 REGION_OUTLINES: json.dumps(dict(zip(names, shapely.to_wkt(simple, 4), strict=True)))
             }
     return attrs
+
+
+def in_full(outlines: Mapping[str, BaseGeometry]) -> dict[str, str]:
+    """The attribute that holds the true outlines."""
+    # Base 64 needs no escaping, and json would spend most of the time looking for some.
+    texts = (base64.b64encode(shape).decode() for shape in shapely.to_wkb(list(outlines.values())))
+    pairs = (f'{json.dumps(name)}: "{text}"' for name, text in zip(outlines, texts, strict=True))
+    return {REGION_SHAPES: "{" + ", ".join(pairs) + "}"}
+
+
+def true_outlines(ds: xr.Dataset, verb: str) -> np.ndarray:
+    """The outline of each of the data's regions in their order, or of their lone region."""
+    holders = [ds.variables["region"]] if "region" in ds.coords else list(ds.data_vars.variables.values())
+    texts = json.loads(
+        next((held.attrs[REGION_SHAPES] for held in holders if REGION_SHAPES in held.attrs), "{}")
+    )
+    if not texts:
+        raise AodgridError(
+            f"{verb} needs results by region, but these data hold no outlines. Take a region_mean, and keep "
+            "its results as .nc or .zarr, since a CSV loses them."
+        )
+    names = [str(name) for name in ds["region"].to_numpy().ravel()] if "region" in ds.coords else [""]
+    if unknown := [name for name in names if name not in texts]:
+        raise AodgridError(
+            f"{len(unknown):,} of {len(names):,} regions have no outline, such as {unknown[0]!r}, since "
+            "they were renamed or joined on later. Name them all in one call of region_mean."
+        )
+    return np.asarray(shapely.from_wkb([base64.b64decode(texts[name]) for name in names]))
 
 
 def remembered(array: xr.DataArray) -> dict[str, BaseGeometry]:

@@ -30,7 +30,10 @@ _EQUAL_AREA = ("sinusoidal", "equal area", "equal earth", "mollweide")
 
 @dataclass(frozen=True)
 class Weights:
-    """A region on a grid: its runs of cells, and its whole area in square metres, on the grid or not."""
+    """A region on a grid: its runs of cells, and its whole area in square metres, on the grid or not.
+
+    Under a map of counts, people take the place of square metres in both.
+    """
 
     runs: Runs
     area: float
@@ -85,8 +88,17 @@ class Cells:
         if self._disc is not None:
             return self._box_in_view(self._disc)
         box = self.transformer.transform_bounds(left, bottom, right, top, 200, direction="INVERSE")
-        west, south, east, north = box if np.isfinite(box).all() else (-180, -90, 180, 90)
+        # The frame of an oval map of the world runs off the globe, so its sides do not bound what it holds.
+        oval = any(word in self._method for word in ("mollweide", "equal earth", "robinson"))
+        corners = self.transformer.transform([left, right] * 2, [bottom] * 2 + [top] * 2, direction="INVERSE")
+        bounded = np.isfinite(box).all() and (not oval or np.isfinite(corners).all())
+        west, south, east, north = box if bounded else (-180, -90, 180, 90)
         return west, south, east + 360 * (east < west), north
+
+    @property
+    def metres(self) -> float:
+        """The length of a projected cube's unit."""
+        return float(self._target.axis_info[0].unit_conversion_factor)
 
     @property
     def _target(self) -> "CRS":
@@ -170,12 +182,26 @@ class Cells:
             within = self._near(outline).area > outline.area * (1 - 1e-9) and self.frame.covers(flat)
         return Weights(runs, self.area_of(runs) if within else max(whole, self.area_of(runs)))
 
+    def fractions(self, outline: BaseGeometry) -> tuple[Runs, float]:
+        """Runs whose height is each cell's share inside an outline, and the outline's share on the grid."""
+        if self.is_geographic:
+            sides, rows = _sides(outline), np.sin(np.radians(self.y_edges))
+            runs, whole = self._overlap(self._turned(sides)), enclosed_area(sides)
+        else:
+            flat, rows = self.projected(outline), self.y_edges
+            runs = self._overlap(_sides(flat))
+            whole = flat.area and flat.area * outline.area / self._near(outline).area
+        share = self.area_of(runs) / whole if runs.row.size else 0.0
+        return runs._replace(height=runs.height / np.abs(np.diff(rows))[runs.row]), share
+
     def holding(self, lon: np.ndarray, lat: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The row and column of the cell that holds each point, and whether there is one."""
+        return self.locate(*((lon, lat) if self.is_geographic else self.transformer.transform(lon, lat)))
+
+    def locate(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """`holding`, for points in the cube's own coordinates."""
         if self.is_geographic:
-            x, y = lon - 360 * ((lon - self.x_edges[0]) // 360), lat
-        else:
-            x, y = self.transformer.transform(lon, lat)
+            x = x - 360 * np.floor((x - self.x_edges[0]) / 360)
         (row, in_rows), (column, in_columns) = _intervals(self.y_edges, y), _intervals(self.x_edges, x)
         return row, column, in_rows & in_columns
 
@@ -205,17 +231,20 @@ class Cells:
         near = near if self._disc is None else near & wrapped(self._disc)
         return shapely.MultiPolygon(list(polygons(near)))
 
-    def _on_grid(self, sides: np.ndarray) -> Runs:
+    def _overlap(self, sides: np.ndarray) -> Runs:
         runs = overlap(sides, np.sort(self.x_edges), np.sort(self.y_edges), spherical=self.is_geographic)
         n_rows, n_columns = self.shape
         if self.y_edges[0] > self.y_edges[-1]:
             runs = runs._replace(row=n_rows - 1 - runs.row)
         if self.x_edges[0] > self.x_edges[-1]:
             runs = runs._replace(start=n_columns - runs.stop, stop=n_columns - runs.start)
+        return runs
+
+    def _on_grid(self, sides: np.ndarray) -> Runs:
+        runs = self._overlap(sides)
         if self.is_geographic:
             return runs._replace(height=runs.height * _SPHERE)
-        metres = self._target.axis_info[0].unit_conversion_factor
-        runs = runs._replace(height=runs.height * metres**2)
+        runs = runs._replace(height=runs.height * self.metres**2)
         return runs if any(word in self._method for word in _EQUAL_AREA) else self._undistorted(runs.cells())
 
     def _undistorted(self, cells: Runs) -> Runs:

@@ -1,6 +1,7 @@
 """CSV: a row for each point, and a column for each coordinate, variable and quantile."""
 
 import math
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -41,22 +42,27 @@ def old_parts(target: Path) -> list[Path]:
 def write(ds: xr.Dataset, path: Path) -> None:
     """Write one table, a batch of rows at a time."""
     ds = with_signature(ds)
-    dims = list(next(iter(ds.data_vars.values())).dims)
-    if not dims:
-        ds, dims = ds.expand_dims("_row"), ["_row"]
     # pandas leaves out the time of day where a batch has none, which would mix two layouts in one column.
     times = [
         pd.DatetimeIndex(v.to_numpy().ravel()).dropna() for v in ds.variables.values() if v.dtype.kind == "M"
     ]
     layout = None if all(index.is_normalized for index in times) else "%Y-%m-%d %H:%M:%S"
-    size = max(1, _BATCH_ROWS // max(1, math.prod(ds.sizes[dim] for dim in dims[1:])))
     with path.open("w", encoding="utf-8", newline="") as file:
-        for first in range(0, max(ds.sizes[dims[0]], 1), size):
-            frame = ds.isel({dims[0]: slice(first, first + size)}).compute().to_dataframe(dims)
-            frame = frame.drop(columns=frame.index.names, errors="ignore").reset_index(drop=dims == ["_row"])
+        for number, frame in enumerate(batches(ds)):
             _as_text(frame).to_csv(
-                file, index=False, header=first == 0, date_format=layout, lineterminator="\n"
+                file, index=False, header=number == 0, date_format=layout, lineterminator="\n"
             )
+
+
+def batches(ds: xr.Dataset, rows: int | None = None) -> Iterator[pd.DataFrame]:
+    """The rows of one table, about this many at a time."""
+    dims = list(next(iter(ds.data_vars.values())).dims)
+    if not dims:
+        ds, dims = ds.expand_dims("_row"), ["_row"]
+    size = max(1, (rows or _BATCH_ROWS) // max(1, math.prod(ds.sizes[dim] for dim in dims[1:])))
+    for first in range(0, max(ds.sizes[dims[0]], 1), size):
+        frame = ds.isel({dims[0]: slice(first, first + size)}).compute().to_dataframe(dims)
+        yield frame.drop(columns=frame.index.names, errors="ignore").reset_index(drop=dims == ["_row"])
 
 
 def _as_text(frame: pd.DataFrame) -> pd.DataFrame:
