@@ -1,4 +1,5 @@
 from aodgrid.accessor import AodAccessor as AodAccessor
+from aodgrid.calibration.harmonize import harmonize as harmonize
 from aodgrid.core.catalog import catalog as catalog
 from aodgrid.core.errors import AodgridError as AodgridError
 from aodgrid.core.version import __version__ as __version__

@@ -24,7 +24,7 @@ def counterpart(satellite: xr.DataArray, ground: xr.Dataset) -> xr.DataArray:
     names = measurements(ground)
     if not names:
         raise AodgridError(f"The ground data hold no measurements, only {list(ground)}.")
-    reasons = {name: _difference(satellite, ground[name]) for name in names}
+    reasons = {name: difference(satellite, ground[name]) for name in names}
     alike = [name for name in names if reasons[name] is None]
     if not alike:
         usual = next((name for name in names if _may_be_aod(ground[name])), names[0])
@@ -52,12 +52,12 @@ def is_same_quantity(first: xr.DataArray, second: xr.DataArray) -> bool:
         or (pollutant is not None and pollutant == pollutant_named(second.name))
         or (standard_name != "unknown" and standard_name == second.attrs.get("standard_name"))
     )
-    return alike and _difference(first, second) is None
+    return alike and difference(first, second) is None
 
 
 def are_comparable(first: xr.DataArray, second: xr.DataArray) -> bool:
     """Whether nothing says that two variables measure different things."""
-    return _difference(first, second) is None
+    return difference(first, second) is None
 
 
 def to_same_units(ground: xr.DataArray, satellite: xr.DataArray) -> float | None:
@@ -91,7 +91,7 @@ def _may_be_aod(array: xr.DataArray) -> bool:
     return kind is Quantity.AOD or unlabelled
 
 
-def _difference(satellite: xr.DataArray, ground: xr.DataArray) -> str | None:
+def difference(satellite: xr.DataArray, ground: xr.DataArray) -> str | None:
     """How two variables are known to differ, as the end of a sentence, or None."""
     pair = satellite, ground
     kinds = {quantity_of(array) for array in pair}

@@ -1,0 +1,123 @@
+"""The records of several sensors, checked and put on one time axis at the reference's places."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import pandas as pd
+import xarray as xr
+
+from aodgrid.analysis.alignment.records import aligned
+from aodgrid.analysis.alignment.steps import record_on_steps
+from aodgrid.analysis.comparable import difference, to_same_units
+from aodgrid.analysis.matchups import Observations, Rules
+from aodgrid.core.companions import companion
+from aodgrid.core.composite import composite
+from aodgrid.core.errors import AodgridError
+from aodgrid.core.grid import grid_dims
+from aodgrid.core.marks import unfinished
+from aodgrid.core.matrix import Layout
+from aodgrid.core.standard import in_time_order
+from aodgrid.core.step import DAY, Step
+from aodgrid.core.time import regular_index, time_coordinate
+from aodgrid.core.variables import pick
+
+_DAILY = Step.named("D")
+
+
+@dataclass(frozen=True, eq=False)
+class Sensor:
+    """One record's measured values, their step (None for moments), and the coverage of a regional mean."""
+
+    name: str
+    values: xr.DataArray
+    step: Step | None
+    coverage: xr.DataArray | None
+
+    @classmethod
+    def of(cls, name: str, data: xr.Dataset | xr.DataArray, var: str | None) -> Self:
+        try:
+            ds, times = in_time_order(data)
+            array = pick(ds, var if isinstance(data, xr.Dataset) else None)
+            if "time" not in array.dims:
+                raise AodgridError(
+                    f"{array.name!r} does not vary in time. Choose another variable with var=."
+                )
+            values = Observations.of(ds, times, array).values
+        except AodgridError as error:
+            raise AodgridError(f"In the record {name!r}: {error}") from error
+        coverage = companion(ds, str(array.name), "coverage")
+        if coverage is not None and (coverage.name == array.name or coverage.dims != array.dims):
+            coverage = None
+        values = values if values.dtype.kind == "f" else values.astype(float)
+        return cls(name, values, Step.if_regular(times), coverage)
+
+    @property
+    def length(self) -> pd.Timedelta:
+        return (self.step or _DAILY).length
+
+    def in_units_of(self, reference: "Sensor") -> Self:
+        if reason := difference(reference.values, self.values):
+            raise AodgridError(
+                f"{self.name!r} ({self.values.name}) cannot be put on the scale of {reference.name!r} "
+                f"({reference.values.name}): {reason}. Give records of one quantity, or use calibrate to "
+                "estimate one quantity from another."
+            )
+        factor = to_same_units(self.values, reference.values) or 1
+        return self if factor == 1 else replace(self, values=self.values.copy(data=self.values.data * factor))
+
+    def averaged_to(self, step: Step) -> Self:
+        """The means over each ``step`` that is finished and has enough days, if its own step is shorter."""
+        if self.step is not None and self.length >= step.length:
+            return self
+        least = Rules(radius=0).days_needed(step) if self.length <= DAY < step.length else 1
+        ds = self.values.to_dataset()
+        ds = ds if self.coverage is None else ds.assign(coverage=self.coverage.variable)
+        return self.of(self.name, composite(ds, step.name, min_count=least), str(self.values.name))
+
+    @property
+    def finished(self) -> pd.DatetimeIndex:
+        """The starts of its finished periods."""
+        steps, partial = regular_index(self.values), unfinished(self.values)
+        if partial is not None and partial.all():
+            raise AodgridError(
+                f"{self.name!r} has 0 finished periods among its {len(steps)} of {self.step}, and unfinished "
+                "ones are never matched. Give a longer record, or use a shorter step."
+            )
+        return steps if partial is None else steps[~partial]
+
+
+def on_one_step(sensors: list[Sensor]) -> tuple[list[Sensor], pd.DatetimeIndex]:
+    """The sensors at the longest of their steps, and the axis that spans them all."""
+    coarsest = max(range(len(sensors)), key=lambda index: sensors[index].length)
+    step = sensors[coarsest].step or _DAILY
+    sensors = [sensor.averaged_to(step) for sensor in sensors]
+    spans = [sensor.finished for sensor in sensors]
+    first, last = min(span[0] for span in spans), max(span[-1] for span in spans)
+    anchor = spans[coarsest][:1]
+    steps = step.span(step.shift(anchor, -math.ceil((anchor[0] - first) / step.length) - 1)[0], last)
+    return sensors, steps[steps.searchsorted(first, "right") - 1 :]
+
+
+def frame(reference: xr.DataArray, time: pd.DatetimeIndex) -> xr.DataArray:
+    """An array without values of its own, at the reference's places and on these steps."""
+    layout = Layout.of(reference)
+    empty = xr.Variable((), 0.0).set_dims(
+        {"time": len(time), **dict(zip(layout.dims, layout.shape, strict=True))}
+    )
+    array = xr.DataArray(empty, layout.coords, name=reference.name, attrs=reference.attrs)
+    return array.assign_coords(time=time_coordinate(time))
+
+
+def in_frame(name: str, array: xr.DataArray, target: xr.DataArray) -> xr.Variable:
+    """A record at the places and steps of `frame`. No series may stand in for several places."""
+    own, wanted = Layout.of(array), Layout.of(target)
+    if (own.dims, own.shape) == (wanted.dims, wanted.shape) and own.coords.equals(wanted.coords):
+        # Only the steps can differ, so the places need not be looked up.
+        return record_on_steps(f"The record {name!r}", array, regular_index(target)).variable
+    if wanted.size > 1 and (own.size == 1 or (grid_dims(target) and not grid_dims(array))):
+        raise AodgridError(
+            f"{name!r} has {own.size:,} series, which cannot stand for the reference's {wanted.size:,}. Make "
+            f"{name!r} the reference, or use calibrate to correct a cube with stations."
+        )
+    return aligned(f"The record {name!r}", array, target).set_dims(dict(target.sizes))
