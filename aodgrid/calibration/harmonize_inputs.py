@@ -18,7 +18,7 @@ from aodgrid.core.grid import grid_dims
 from aodgrid.core.marks import unfinished
 from aodgrid.core.matrix import Layout
 from aodgrid.core.standard import in_time_order
-from aodgrid.core.step import DAY, Step
+from aodgrid.core.step import DAY, MODIS_PERIODS, Step
 from aodgrid.core.time import regular_index, time_coordinate
 from aodgrid.core.variables import pick
 
@@ -66,13 +66,19 @@ class Sensor:
         factor = to_same_units(self.values, reference.values) or 1
         return self if factor == 1 else replace(self, values=self.values.copy(data=self.values.data * factor))
 
-    def averaged_to(self, step: Step) -> Self:
-        """The means over each ``step`` that is finished and has enough days, if its own step is shorter."""
+    def averaged_to(self, step: Step, anchor: pd.Timestamp) -> Self:
+        """Its means over longer periods, one of which starts at ``anchor``, where they have enough days."""
         if self.step is not None and self.length >= step.length:
             return self
         least = Rules(radius=0).days_needed(step) if self.length <= DAY < step.length else 1
         ds = self.values.to_dataset()
         ds = ds if self.coverage is None else ds.assign(coverage=self.coverage.variable)
+        if step.length > DAY and not step.months and step.name not in MODIS_PERIODS:
+            # A composite counts such periods from its first day, so that day must start one.
+            ds = composite(ds, "D") if self.length <= DAY else ds
+            first = ds.indexes["time"][0]
+            start = first + (anchor - first) % step.length
+            ds = ds.sel(time=slice(start, None)) if start <= ds.indexes["time"][-1] else ds
         return self.of(self.name, composite(ds, step.name, min_count=least), str(self.values.name))
 
     @property
@@ -91,7 +97,8 @@ def on_one_step(sensors: list[Sensor]) -> tuple[list[Sensor], pd.DatetimeIndex]:
     """The sensors at the longest of their steps, and the axis that spans them all."""
     coarsest = max(range(len(sensors)), key=lambda index: sensors[index].length)
     step = sensors[coarsest].step or _DAILY
-    sensors = [sensor.averaged_to(step) for sensor in sensors]
+    start = sensors[coarsest].values.indexes["time"][0]
+    sensors = [sensor.averaged_to(step, start) for sensor in sensors]
     spans = [sensor.finished for sensor in sensors]
     first, last = min(span[0] for span in spans), max(span[-1] for span in spans)
     anchor = spans[coarsest][:1]

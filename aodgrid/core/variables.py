@@ -88,6 +88,7 @@ def pick(data: xr.Dataset | xr.DataArray, var: str | None = None, *, flags: bool
         array = next(iter(ds.data_vars.values()))
     else:
         names = measurements(ds) or [str(name) for name, held in ds.items() if is_flag(name, held.attrs)]
+        names = names or [str(name) for name, held in ds.items() if "describes" in held.attrs]
         likely = [name for name in names if name == AOD] or [name for name in names if name.lower() == "aod"]
         if len(likely or names) != 1:
             held = ", ".join(names or map(str, ds.data_vars)) or "no variables"

@@ -177,6 +177,16 @@ def test_other_grids_steps_sites_and_units_are_brought_to_the_reference():
     assert result.pm25.sel(site="y").count() == 60
 
 
+@pytest.mark.parametrize("freq", ["5D", "W", "8D-JAN", "QS-DEC"])
+def test_days_are_averaged_over_the_very_periods_of_a_coarser_record(freq):
+    days = series(2500, "D")
+    periods = days[603:].aod.composite(freq)
+    result = ag.harmonize({"periods": periods, "days": 2 * days[:2000]})
+    np.testing.assert_allclose(result.gain, 0.5)
+    start, end = result.time.values[:2]
+    assert result.aod550[0] == pytest.approx(days.where((days.time >= start) & (days.time < end)).mean())
+
+
 def test_filled_values_and_unfinished_periods_are_never_matched():
     truth = series()
     old = truth[:80].where(truth.time[:80].dt.month != 3).aod.fill_gaps()
@@ -209,6 +219,7 @@ def test_the_result_is_a_record_like_any_other_that_has_seen_the_future(tmp_path
     forecasts = [data.aod.region_mean().aod.forecast(2, "climatology").aod550 for data in (result, truth)]
     np.testing.assert_allclose(*forecasts, rtol=1e-6)
     assert result.aod.plot.map(download=False).axes[0].collections
+    assert result.gain.sel(month=7).aod.plot.map(download=False).axes[0].collections
     for name in ("joined.nc", "joined.zarr"):
         reopened = ag.open_cube(result.aod.export(tmp_path / name))
         np.testing.assert_array_equal(reopened.sources, result.sources)
