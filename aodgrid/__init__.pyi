@@ -1,4 +1,5 @@
 from aodgrid.accessor import AodAccessor as AodAccessor
+from aodgrid.calibration.calibration import Calibration as Calibration
 from aodgrid.calibration.harmonize import harmonize as harmonize
 from aodgrid.core.catalog import catalog as catalog
 from aodgrid.core.errors import AodgridError as AodgridError
@@ -10,7 +11,7 @@ from aodgrid.cubes.open import open_cube as open_cube
 from aodgrid.cubes.samples import open_sample as open_sample
 from aodgrid.cubes.search import search as search
 from aodgrid.forecasting.fitted import FittedModel as FittedModel
-from aodgrid.forecasting.fitted import load_model as load_model
+from aodgrid.loading import load_model as load_model
 from aodgrid.products.tables.open import open_series as open_series
 
 from . import models as models

@@ -132,6 +132,7 @@ class AodAccessor(_Namespace[Wrapped]):
     enhance_peaks = _Method(lambda: verbs.enhance_peaks)
     collocate = _Method(lambda: verbs.collocate)
     validate = _Method(lambda: verbs.validate)
+    calibrate = _Method(lambda: verbs.calibrate)
     summary = _Method(lambda: verbs.summary)
     correlation = _Method(lambda: verbs.correlation)
     anova = _Method(lambda: verbs.anova)

@@ -101,14 +101,15 @@ class Side:
 
     def observations(self, arrays: Mapping[str, xr.DataArray], *, moments: bool) -> dict[str, Observations]:
         """Each array on the dimensions of the first. A direction becomes its two components."""
-        first, found = next(iter(arrays.values())), {}
+        first = next(iter(arrays.values()))
+        found: dict[str, Observations] = {}
         for name, array in arrays.items():
             if not set(array.dims) <= set(first.dims):
                 raise AodgridError(
                     f"{array.name!r} lies on {array.dims}, and {first.name!r} on {first.dims}. Select from "
                     "it, or leave it out."
                 )
-            parts = {name: array.copy(deep=False).broadcast_like(first) if array.ndim < first.ndim else array}
+            parts = {name: array.broadcast_like(first) if array.ndim < first.ndim else array}
             if is_direction(array):
                 vectors = zip(_COMPONENTS, unit_vectors(parts[name].data), strict=True)
                 plain = parts[name].drop_attrs(deep=False).rename("component")

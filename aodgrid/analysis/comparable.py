@@ -55,11 +55,6 @@ def is_same_quantity(first: xr.DataArray, second: xr.DataArray) -> bool:
     return alike and difference(first, second) is None
 
 
-def are_comparable(first: xr.DataArray, second: xr.DataArray) -> bool:
-    """Whether nothing says that two variables measure different things."""
-    return difference(first, second) is None
-
-
 def to_same_units(ground: xr.DataArray, satellite: xr.DataArray) -> float | None:
     """The factor from the ground's units to the satellite's: 1 where either is unstated, None if none is."""
     given, wanted = units_of(ground), units_of(satellite)

@@ -10,7 +10,7 @@ import xarray as xr
 from aodgrid.core.files import StrPath
 from aodgrid.core.marks import PERFECT_COVARIATES
 from aodgrid.core.types import TimeLike
-from aodgrid.forecasting.archive import read_archive, write_archive
+from aodgrid.forecasting.archive import write_archive
 from aodgrid.forecasting.covariates import CovariatesLike
 from aodgrid.forecasting.display import as_html, as_text
 from aodgrid.forecasting.events import ThresholdsLike
@@ -18,7 +18,6 @@ from aodgrid.forecasting.forecast import forecast
 from aodgrid.forecasting.future.sources import FutureLike
 from aodgrid.forecasting.importance import importance
 from aodgrid.forecasting.record import FitRecord
-from aodgrid.models.base import Fitted, Forecaster
 
 
 class FittedModel(FitRecord):
@@ -121,36 +120,3 @@ class FittedModel(FitRecord):
 
     def _repr_html_(self) -> str:
         return as_html(self, self.describe())
-
-
-def load_model(path: StrPath) -> FittedModel:
-    """Read a model that ``fitted.save(path)`` wrote. Loading runs no code from the file.
-
-    Parameters
-    ----------
-    path : str or Path
-        A saved model, from this version of aodgrid or an earlier one.
-
-    Examples
-    --------
-    >>> import aodgrid as ag, numpy as np, tempfile, xarray as xr
-    >>> aod = xr.DataArray([0.3, 0.2, 0.4], {"time": xr.date_range("2020", periods=3)}, name="aod550")
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     aod.aod.fit(horizon=2, model="persistence").save(f"{folder}/last.aodgrid")
-    ...     fitted = ag.load_model(f"{folder}/last.aodgrid")
-    >>> fitted.forecast(aod).aod550.values
-    array([0.4, 0.4])
-    """
-    return read_archive(path, _checked)
-
-
-def _checked(model: object) -> FittedModel:
-    if not (
-        isinstance(model, FittedModel)
-        and isinstance(model.settings, Forecaster)
-        and model.fits
-        and all(isinstance(fit, Fitted) for fit in model.fits)
-    ):
-        raise ValueError("it holds no fitted model")
-    model.describe()
-    return model

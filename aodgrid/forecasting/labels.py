@@ -22,7 +22,7 @@ GUIDANCE = "guidance"
 
 INIT_ATTRS = {"standard_name": "forecast_reference_time", "long_name": "last time step that the forecast saw"}
 LEAD_ATTRS = {"long_name": "time steps after init", "units": "1"}
-_QUANTILE_ATTRS = {"long_name": "chance of a lower value", "units": "1"}
+QUANTILE_ATTRS = {"long_name": "chance of a lower value", "units": "1"}
 
 
 def lead_coordinate(horizon: int, dim: str) -> xr.Variable:
@@ -46,7 +46,7 @@ def label(
     if levels:
         attrs = derived_quantity(history.array, "forecast quantiles")
         result[f"{history.name}_quantiles"] = described(forecasts["quantiles"], attrs)
-        result.coords["quantile"] = "quantile", list(levels), _QUANTILE_ATTRS
+        result.coords["quantile"] = "quantile", list(levels), QUANTILE_ATTRS
     if thresholds:
         for kind, attrs in event_attrs(history.array).items():
             result[f"{history.name}_{kind}"] = described(forecasts[kind], attrs)

@@ -70,6 +70,15 @@ TAGS = {
     "stl": "analysis.adjustment.methods:Stl",
     "mstl": "analysis.adjustment.methods:Mstl",
     "dsa": "analysis.adjustment.dsa:Dsa",
+    # Calibrations
+    "calibration": "calibration.calibration:Calibration",
+    "calibration/input": "calibration.inputs:Input",
+    "calibration/scaling": "calibration.mappings:Scaling",
+    "calibration/regression": "calibration.mappings:Regression",
+    "calibration/forest": "calibration.mappings:Forest",
+    "calibration/plane": "calibration.estimators:Plane",
+    "calibration/kriging": "calibration.kriging:Kriging",
+    "calibration/band": "calibration.bands:Band",
     # Modes
     "on-modes": "models.modes:OnModes",
     "on-modes/fit": "models.modes:FittedOnModes",

@@ -1,0 +1,59 @@
+"""The distribution of a calibration's errors."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from aodgrid.models.distribution import SCORES, Distribution, error_quantiles
+
+_POWERS = np.linspace(0, 1, 11)
+_SHARES = np.linspace(0, 0.95, 20)
+# Errors stop shrinking with the estimate below this share of its mean size.
+_LEAST_LEVEL = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Band:
+    """``error = (estimate / level) ** power · √(1 - gain · explained) · e``.
+
+    e has the quantiles ``shape``, and ``explained`` is the share of variance that the stations account for.
+    """
+
+    level: float
+    power: float
+    gain: float
+    shape: np.ndarray
+
+    @classmethod
+    def learn(
+        cls, estimates: np.ndarray, errors: np.ndarray, explained: np.ndarray, independent: float
+    ) -> Self:
+        """From held-out errors, which are worth so many ``independent`` ones, by Laplace's likelihood."""
+
+        def misfit(power: float, gain: float) -> float:
+            scale = cls(level, power, gain, SCORES)._scale(estimates, explained)
+            return float(np.log(np.mean(np.abs(errors) / scale) + 1e-300) + np.log(scale).mean())
+
+        level = float(np.abs(estimates).mean()) or 1.0
+        gain = float(min(_SHARES, key=lambda gain: misfit(0.5, gain))) if explained.any() else 0.0
+        power = float(min(_POWERS, key=lambda power: misfit(power, gain)))
+        scaled = errors / cls(level, power, gain, SCORES)._scale(estimates, explained)
+        return cls(level, power, gain, error_quantiles(scaled, independent, SCORES))
+
+    def quantiles(
+        self,
+        estimates: np.ndarray,
+        explained: np.ndarray | float,
+        levels: tuple[float, ...],
+        inherited: np.ndarray | float = 0.0,
+    ) -> np.ndarray:
+        """``(level, row)``. ``inherited`` is the standard deviation that the inputs' own errors add."""
+        # The distance between the normal scores -1 and 1 is two standard deviations.
+        deviation = np.ptp(np.interp([-1, 1], SCORES, self.shape)) / 2 or self.level * 1e-9
+        scale = np.hypot(self._scale(estimates, explained), inherited / deviation)
+        return Distribution(estimates, scale, self.shape).quantiles(levels)
+
+    def _scale(self, estimates: np.ndarray, explained: np.ndarray | float) -> np.ndarray:
+        size = np.maximum(np.abs(estimates) / self.level, _LEAST_LEVEL) ** self.power
+        return size * np.sqrt(1 - self.gain * explained)

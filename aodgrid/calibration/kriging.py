@@ -1,0 +1,150 @@
+"""Spreading the stations' residuals of one time to the places between them."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from aodgrid.analysis.alignment.places import in_space
+
+#: The covariance is learnt only from at least this many times at which several stations report.
+_FEWEST_TIMES = 10
+# ... and from at most this many, each with at most this many neighbouring stations.
+_MOST_TIMES, _MOST_STATIONS = 400, 40
+# The shortest and longest range, in km.
+_RANGES = (5.0, 5000.0)
+_PENALTY = 0.01
+
+
+class Reports(NamedTuple):
+    """Residuals, each with its time, its ``(lon, lat)`` and its standardised ``scores(report, input)``."""
+
+    time: np.ndarray
+    places: np.ndarray
+    residuals: np.ndarray
+    scores: np.ndarray
+
+    def some(self, which: np.ndarray) -> "Reports":
+        return Reports(*(part[which] for part in self))
+
+
+def _kilometres(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """The straight distance from each ``(lon, lat)`` of ``one`` to each of ``other``."""
+    from scipy.spatial.distance import cdist
+
+    return cdist(in_space(*one.T), in_space(*other.T)) / 1000
+
+
+def _covariance(shape: np.ndarray, kilometres: np.ndarray) -> np.ndarray:
+    return shape[1] * np.exp(-kilometres / shape[3]) + shape[2] * np.exp(-kilometres / shape[4])
+
+
+@dataclass(frozen=True, eq=False)
+class Kriging:
+    """Simple kriging, with the covariance ``c₀ [same station] + c₁ exp(-d / L₁) + c₂ exp(-d / L₂)``.
+
+    With kriging weights λ, a place gets ``Σ λᵢ (rᵢ - δ · zᵢ) + (δ · z) Σ λᵢ``. The term in δ is there because
+    an input tells less of how two places differ at one time than of how two times differ.
+
+    Attributes
+    ----------
+    shape : c₀, c₁, c₂, L₁ and L₂, by maximum likelihood
+    contrast : δ, by generalised least squares
+    times, places : the stations' times, ascending, and ``(station, 2)`` longitudes and latitudes
+    residuals : ``(time, station)``, less ``δ · z``, with NaN where a station does not report
+    """
+
+    shape: np.ndarray
+    contrast: np.ndarray
+    times: np.ndarray
+    places: np.ndarray
+    residuals: np.ndarray
+
+    @classmethod
+    def learn(cls, reports: Reports) -> Self | None:
+        """None, unless stations often report at the same time."""
+        from scipy.optimize import minimize
+
+        groups = _groups(reports)
+        if len(groups) < _FEWEST_TIMES or not (size := reports.residuals.std()):
+            return None
+        batches = []
+        for count in np.unique([len(group) for group in groups]):
+            rows = np.array([group for group in groups if len(group) == count])
+            apart = np.array([_kilometres(reports.places[row], reports.places[row]) for row in rows])
+            batches.append((apart, np.dstack([reports.scores[rows], reports.residuals[rows] / size])))
+
+        def solved(logs: np.ndarray) -> tuple[float, np.ndarray]:
+            shape, gram, volume = np.exp(logs), np.zeros((reports.scores.shape[1] + 1,) * 2), 0.0
+            for apart, values in batches:
+                matrix = _covariance(shape, apart) + shape[0] * np.eye(apart.shape[1])
+                gram += np.einsum("tsi,tsj->ij", values, np.linalg.solve(matrix, values))
+                volume += np.linalg.slogdet(matrix)[1].sum()
+            penalty = _PENALTY * sum(map(len, groups)) * np.eye(len(gram) - 1)
+            contrast = np.linalg.solve(gram[:-1, :-1] + penalty, gram[:-1, -1])
+            return (volume + gram[-1, -1] - contrast @ gram[:-1, -1]) / sum(map(len, groups)), contrast
+
+        start, bounds = np.log([0.3, 0.3, 0.4, 50, 500]), np.log([(1e-3, 10)] * 3 + [_RANGES] * 2)
+        best = minimize(lambda logs: solved(logs)[0], start, method="L-BFGS-B", bounds=bounds, tol=1e-4).x
+        empty = np.empty((0, 0))
+        return cls(np.exp(best), size * solved(best)[1], empty, empty, empty).with_reports(reports)
+
+    def with_reports(self, reports: Reports) -> Self:
+        """The same covariance, for these residuals."""
+        times, step = np.unique(reports.time, return_inverse=True)
+        places, station = np.unique(reports.places, axis=0, return_inverse=True)
+        left = pd.Series(reports.residuals - reports.scores @ self.contrast)
+        means = left.groupby([step, station.ravel()]).mean()
+        table = np.full((len(times), len(places)), np.nan, np.float32)
+        table[means.index.get_level_values(0), means.index.get_level_values(1)] = means.to_numpy()
+        return replace(self, times=times, places=places, residuals=table)
+
+    def at_times(self, times: np.ndarray) -> np.ndarray:
+        """``(2, time, station)``: ``C⁻¹ r`` and ``C⁻¹ 1`` for the stations that report, and else 0."""
+        found = np.zeros((2, len(times), len(self.places)), np.float32)
+        matrix = self.covariance(self.places).astype(float) + self.shape[0] * np.eye(len(self.places))
+        for n, step in enumerate(pd.Index(self.times).get_indexer(times)):
+            if step >= 0:
+                known = np.flatnonzero(np.isfinite(self.residuals[step]))
+                sides = np.column_stack([self.residuals[step, known], np.ones(len(known))])
+                found[:, n, known] = np.linalg.solve(matrix[np.ix_(known, known)], sides).T
+        return found
+
+    def covariance(self, places: np.ndarray) -> np.ndarray:
+        """``(station, place)``, and 0 for a place without a position."""
+        with np.errstate(invalid="ignore"):
+            return np.nan_to_num(_covariance(self.shape, _kilometres(self.places, places))).astype(np.float32)
+
+    def spread(self, solved: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+        """``(3, time, place)``: ``Σ λ r``, ``Σ λ``, and roughly the share of variance that is explained."""
+        explained = solved[1] @ np.square(covariance) / np.float32(self.shape[:3].sum())
+        return np.array([solved[0] @ covariance, solved[1] @ covariance, explained.clip(0, 1)])
+
+    def correction(self, spread: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """What to add to rows with this ``spread(3, row)`` and these ``scores(input, row)``."""
+        return spread[0] + spread[1] * np.einsum("k,kr->r", self.contrast, scores)
+
+    def at_reports(self, reports: Reports) -> tuple[np.ndarray, np.ndarray]:
+        """The correction and the explained share at the times and places of other reports."""
+        times, step = np.unique(reports.time, return_inverse=True)
+        places, station = np.unique(reports.places, axis=0, return_inverse=True)
+        spread = self.spread(self.at_times(times), self.covariance(places))[:, step, station.ravel()]
+        return self.correction(spread, reports.scores.T), spread[2]
+
+
+def _groups(reports: Reports) -> list[np.ndarray]:
+    """For a seeded sample of the times with several reports, those nearest to a random one."""
+    random = np.random.default_rng(0)
+    groups = [
+        rows for rows in pd.Series(reports.time).groupby(reports.time).indices.values() if len(rows) > 1
+    ]
+    chosen = (groups[n] for n in random.permutation(len(groups))[:_MOST_TIMES])
+    return [
+        rows[
+            _kilometres(reports.places[random.choice(rows, 1)], reports.places[rows])[0].argsort()[
+                :_MOST_STATIONS
+            ]
+        ]
+        for rows in chosen
+    ]

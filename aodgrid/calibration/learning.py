@@ -1,0 +1,167 @@
+"""Choosing a mapping, and measuring its errors, on whole months and whole sites that it has not seen."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from aodgrid.analysis.validation import agreement
+from aodgrid.calibration.bands import Band
+from aodgrid.calibration.estimators import learn_with
+from aodgrid.calibration.kriging import Kriging, Reports
+from aodgrid.calibration.mappings import Forest, Mapping, Regression, Scaling, covers_year
+from aodgrid.calibration.pairing import Pairs
+from aodgrid.core.errors import AodgridError
+from aodgrid.core.parallel import in_threads
+
+METHODS = ("auto", "regression", "linear", "log-linear", "trees")
+FOLDS = 5
+#: The levels of the band whose coverage is scored.
+BAND = (0.05, 0.95)
+_FEWEST_MATCHES = 20
+# Whole years are held out if there are this many.
+_FEWEST_YEARS = 4
+
+Learner = Callable[[np.ndarray, np.ndarray], Mapping]
+
+
+@dataclass(frozen=True, eq=False)
+class Matches(Pairs):
+    """Enough pairs to learn from. No estimate of their target lies below ``floor``."""
+
+    floor: float
+
+    def __post_init__(self) -> None:
+        months = len(np.unique(self.time.astype("M8[M]")))
+        if len(self.time) < _FEWEST_MATCHES or months < 2:
+            raise AodgridError(
+                f"There are too few matches that have every input: {len(self.time):,}, in {months} "
+                f"month{'s' * (months != 1)}. A calibration needs {_FEWEST_MATCHES} in two months or more, "
+                "to be tested on one that it has not seen. Give longer records or fewer covariates."
+            )
+
+    @cached_property
+    def folds(self) -> dict[str, np.ndarray]:
+        """For each way of holding out, the fold of each match."""
+        years, months = (
+            np.unique(self.time.astype(unit), return_inverse=True)[1] for unit in ("M8[Y]", "M8[M]")
+        )
+        folds = {"time": (years if years.max() + 1 >= _FEWEST_YEARS else months) % FOLDS}
+        sites = pd.factorize(self.site, sort=True)[0]
+        if np.isfinite(self.places).all():
+            # Monitors within about a kilometre of each other are one site.
+            _, first, sites = np.unique(self.places.round(2), return_index=True, return_inverse=True, axis=0)
+            sites = first.argsort().argsort()[sites.ravel()]
+        if (count := sites.max() + 1) >= FOLDS:
+            # Cells are held out in bands, since a cell's neighbour tells nearly as much as the cell.
+            folds["site"] = sites % FOLDS if np.isfinite(self.places).any() else sites * FOLDS // count
+        return folds
+
+    def held_out(self, learn: Learner) -> dict[str, np.ndarray]:
+        """Each match's estimate from the other folds."""
+
+        def estimate(left_out: np.ndarray) -> np.ndarray:
+            return learn(self.rows[~left_out], self.target[~left_out])(self.rows[left_out])
+
+        found = {}
+        for way, folds in self.folds.items():
+            parts, found[way] = [folds == fold for fold in np.unique(folds)], np.empty(len(folds))
+            for part, estimates in zip(parts, in_threads(estimate, parts, "Testing"), strict=True):
+                found[way][part] = np.maximum(estimates, self.floor)
+        return found
+
+    def reports(self, estimates: np.ndarray, scores: np.ndarray) -> Reports:
+        return Reports(self.time, self.places, self.target - estimates, scores.T)
+
+
+class Learnt(NamedTuple):
+    """The parts of a calibration. ``trials`` is each method's held-out RMSE, and ``held_out`` the scores."""
+
+    method: str
+    mapping: Mapping
+    scaling: Scaling
+    kriging: Kriging | None
+    band: Band
+    trials: dict[str, float]
+    held_out: dict[str, dict[str, float]]
+
+
+def learn(matches: Matches, method: str | Any) -> Learnt:
+    """Try the methods that ``method`` stands for, and fit the best to all matches."""
+    is_seasonal, learners, estimates, trials = covers_year(matches.rows), {}, {}, {}
+
+    def attempt(name: str, learner: Learner) -> None:
+        learners[name], estimates[name] = learner, matches.held_out(learner)
+        squares = [np.mean((each - matches.target) ** 2) for each in estimates[name].values()]
+        trials[name] = float(np.sqrt(np.mean(squares)))
+
+    linear, log = (partial(Regression.learn, log=log, is_seasonal=is_seasonal) for log in (False, True))
+    is_amount = np.isfinite(matches.floor) and (matches.target > 0).mean() > 0.5
+    if not isinstance(method, str):
+        attempt(type(method).__name__, partial(learn_with, method, is_seasonal=is_seasonal))
+    elif method == "log-linear" and not is_amount:
+        raise AodgridError("method='log-linear' needs a target that is positive. Use 'linear' or 'auto'.")
+    else:
+        if method != "log-linear":
+            attempt("linear", linear)
+        if method != "linear" and is_amount:
+            attempt("log-linear", log)
+        if method in ("auto", "trees"):
+            base = log if min(trials, key=trials.__getitem__) == "log-linear" else linear
+            attempt("trees", lambda rows, target: Forest.learn(rows, target, base(rows, target)))
+    name = "trees" if method == "trees" else min(trials, key=trials.__getitem__)
+    mapping, scaling = learners[name](matches.rows, matches.target), Scaling.of(matches.rows, log=True)
+    held_out, scores = estimates[name], scaling.held(matches.rows)
+    explained = {way: np.zeros(len(matches.target)) for way in held_out}
+    kriging = None
+    if "site" in held_out and np.isfinite(matches.places).all():
+        kriging = Kriging.learn(matches.reports(mapping(matches.rows), scores))
+    if kriging is not None:
+        held_out["site"], explained["site"] = _kriged(matches, learners[name], scores)
+    band, found = _tested(matches, held_out, explained)
+    return Learnt(name, mapping, scaling, kriging, band, trials, found)
+
+
+def _kriged(matches: Matches, learner: Learner, scores: np.ndarray) -> np.ndarray:
+    """The estimates at held-out sites with the other sites' residuals, and the shares that those explain."""
+    found, folds = np.empty((2, len(matches.target))), matches.folds["site"]
+    for left_out in (folds == fold for fold in np.unique(folds)):
+        estimates = learner(matches.rows[~left_out], matches.target[~left_out])(matches.rows)
+        reports = matches.reports(estimates, scores)
+        kriging = Kriging.learn(reports.some(~left_out))
+        correction, explained = (
+            kriging.at_reports(reports.some(left_out)) if kriging else np.zeros((2, left_out.sum()))
+        )
+        found[:, left_out] = np.maximum(estimates[left_out] + correction, matches.floor), explained
+    return found
+
+
+def _tested(
+    matches: Matches, held_out: dict[str, np.ndarray], explained: dict[str, np.ndarray]
+) -> tuple[Band, dict[str, dict[str, float]]]:
+    """The band from all held-out errors, and the scores, whose coverage is that of bands from other folds."""
+    estimates, shares = (np.array(list(each.values())) for each in (held_out, explained))
+    # The errors of one week are much alike.
+    weeks = matches.time.astype("M8[W]")
+
+    def band(used: np.ndarray) -> Band:
+        parts = (each[:, used].ravel() for each in (estimates, matches.target - estimates, shares))
+        return Band.learn(next(parts), next(parts), next(parts), len(np.unique(weeks[used])))
+
+    scores = {}
+    for way, folds in matches.folds.items():
+        inside = np.empty(len(folds), bool)
+        for part in (folds == fold for fold in np.unique(folds)):
+            low, high = band(~part).quantiles(held_out[way][part], explained[way][part], BAND)
+            inside[part] = (low <= matches.target[part]) & (matches.target[part] <= high)
+        found = agreement(held_out[way], matches.target)
+        others = [matches.target[folds != fold].mean() for fold in range(folds.max() + 1)]
+        scores[way] = {key: float(found[key]) for key in ("rmse", "bias", "r")} | {
+            "coverage": float(inside.mean()),
+            "n": len(folds),
+            "rmse_of_mean": float(agreement(np.take(others, folds), matches.target)["rmse"]),
+        }
+    return band(np.ones(len(weeks), bool)), scores

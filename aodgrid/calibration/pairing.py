@@ -1,0 +1,59 @@
+"""The matches of a record's inputs with the target in a reference."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+import numpy as np
+import xarray as xr
+
+from aodgrid.analysis.collocation import Side, matched, rules_for
+from aodgrid.calibration.inputs import Given, Input, columns_of, time_of_year
+from aodgrid.core.grid import grid_dims
+
+# Of two cubes, a sample of this many matches is used.
+_MOST_MATCHES = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """Complete ``rows`` of inputs, and their ``target``. ``places`` are NaN where they are not stations'."""
+
+    rows: np.ndarray
+    target: np.ndarray
+    time: np.ndarray
+    site: np.ndarray
+    places: np.ndarray
+
+
+def pair(
+    side: Side,
+    inputs: Sequence[Input],
+    arrays: Mapping[str, Given],
+    reference: Side,
+    target: xr.DataArray,
+    radius: float | None,
+    window: str | timedelta | None,
+) -> Pairs:
+    """Without a ``radius``, a station takes the cell that holds it, as a calibration takes single cells."""
+    array = arrays[inputs[0].name].array
+    rules = replace(rules_for(side, array, radius, window), in_cell=radius is None)
+    columns = {"input 0": array} | {
+        f"input {n}": xr.DataArray(
+            column.set_dims(array.sizes), {dim: array[dim].variable for dim in array.indexes}
+        )
+        .assign_coords(
+            {name: coord.variable for name, coord in array.coords.items() if "time" not in coord.dims}
+        )
+        .rename("covariate")
+        .drop_attrs(deep=False)
+        for n, column in enumerate(columns_of(inputs[1:], arrays, array), 1)
+    }
+    found = matched(side, columns, reference, {"target": target}, rules, _MOST_MATCHES)
+    table = np.column_stack([found[name].to_numpy() for name in (*columns, "target")]).astype(float)
+    kept = np.isfinite(table).all(axis=1)
+    time, places = found["time"].to_numpy()[kept], np.full((kept.sum(), 2), np.nan)
+    if "lon" in found.coords and not grid_dims(target):
+        places = np.column_stack([found["lon"], found["lat"]])[kept]
+    rows = np.column_stack([table[kept, :-1], time_of_year(time, array)])
+    return Pairs(rows, table[kept, -1], time, found["site"].to_numpy()[kept], places)
