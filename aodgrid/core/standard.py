@@ -112,7 +112,10 @@ def _refuse_radians(data: xr.Dataset | xr.DataArray, dims: tuple[str, ...]) -> N
     if any(_clues(data, dim) & {"rad", "radian", "radians", "microradian", "urad"} for dim in dims):
         fix = "Convert them with numpy.degrees, and set their units."
         if dims == ("y", "x"):
-            fix = "They are the scan angles of a geostationary view: regrid it first, as Satpy does."
+            fix = (
+                "They are the scan angles of a geostationary view. Give a GOES AOD file the name that it has "
+                "in the archive, or regrid the data first, as Satpy does."
+            )
         raise AodgridError(f"The axes {' and '.join(dims)} are in radians, not degrees or metres. {fix}")
 
 

@@ -18,7 +18,7 @@ from aodgrid.core.remote.errors import FileUnavailable, Refused, RemoteError
 from aodgrid.core.sources import Source, expand, with_remote_files
 from aodgrid.core.types import PeriodLike, Region
 from aodgrid.cubes.mosaics.plan import plan_mosaic
-from aodgrid.cubes.mosaics.selection import seconds, wanted
+from aodgrid.cubes.mosaics.selection import seconds, wanted, with_last_step
 from aodgrid.cubes.store import tasks
 from aodgrid.cubes.store.chunks import Chunking
 from aodgrid.cubes.store.disk import Disk, writing
@@ -127,6 +127,7 @@ def ingest(
     [1, 1]
     """
     target = _local(store)
+    period = with_last_step(period, freq)
     given = wanted(with_remote_files(expand(source), storage_options), period, platform)
     options = {"region": region, "resolution": resolution, "freq": freq, "layer": layer}
     options |= {"platform": platform, "qa": qa, "gridding": gridding}
@@ -197,10 +198,15 @@ def _open(
         plan, outline, choose("qa", options["qa"], plan.recipe.product.default_layer.sources)
     )
     require_same(disk.store, old, binding(settings, entries))
+    blanked = outline
+    if outline is not None and outline.equals(outline.envelope) and not plan.recipe.target_grid.resolution:
+        # A store that holds the pixels around its box must go on so, or its means would take a step.
+        settings["cut_to_box"] = old is None or old.settings.get("cut_to_box", False)
+        blanked = outline if settings["cut_to_box"] else None
     starts = plan.periods.starts
     window = list(plan.recipe.target_grid.window)
     header = StoreHeader(settings, [start, stop], window, seconds(starts[0]), len(starts))
-    return Writer(disk, plan, Chunking.within(plan.recipe, outline), header, entries, outline), old
+    return Writer(disk, plan, Chunking.within(plan.recipe, blanked), header, entries, outline), old
 
 
 def _all_paths(given: list[Granule], entries: dict[str, Entry]) -> list[str]:

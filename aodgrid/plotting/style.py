@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 from aodgrid.core.aliases import AOD
 from aodgrid.core.errors import AodgridError, suggestion
 from aodgrid.core.marks import OBSERVATION_AGE, upper_bound_note
-from aodgrid.core.quantity import is_aod, is_signed
+from aodgrid.core.quantity import LOWEST_RETRIEVAL, is_aod, is_signed
 from aodgrid.core.step import Step
 from aodgrid.core.thresholds import threshold_text
 from aodgrid.core.time import noted_step
@@ -196,7 +196,9 @@ def colour_scale(
         low, high = 0.0, 1.0
     if center is None:
         difference = is_signed(array) or str(array.name).startswith(("bias", "slope", "skill", "brier_skill"))
-        center = not is_chance and (low < -0.25 * abs(high) or (difference and (low < 0 or high < 20)))
+        # Retrievals in clean air go a little below zero.
+        least = min(-0.25 * abs(high), LOWEST_RETRIEVAL if is_aod(array) else 0)
+        center = not is_chance and (low < least or (difference and (low < 0 or high < 20)))
     if center:
         given = [abs(end) for end in (vmin, vmax) if end is not None]
         high = max(given or (abs(low), abs(high))) or 1.0

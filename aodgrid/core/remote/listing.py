@@ -42,7 +42,9 @@ def list_files(address: Address, suffixes: tuple[str, ...]) -> list[Address]:
     if searches:
         raise AodgridError(f"The folders under {address} are over {_DEEPEST} deep. Give a glob.")
     if not found:
-        raise AodgridError(f"{address} matches no files that end in {', '.join(suffixes)}. Check it.")
+        raise AodgridError(
+            f"{address} matches no files of the kinds that are read ({', '.join(suffixes)}). Check it."
+        )
     return found
 
 

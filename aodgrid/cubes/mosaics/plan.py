@@ -20,7 +20,15 @@ from aodgrid.core.variables import flags_have_no_mean
 from aodgrid.cubes.mosaics.extent import Request, sample
 from aodgrid.cubes.mosaics.gridders import gridder_of
 from aodgrid.cubes.mosaics.recipe import Recipe
-from aodgrid.cubes.mosaics.selection import collection_of, day_of, near_real_time, seconds, select, wanted
+from aodgrid.cubes.mosaics.selection import (
+    collection_of,
+    day_of,
+    near_real_time,
+    seconds,
+    select,
+    wanted,
+    with_last_step,
+)
 from aodgrid.products.geometries.tiles import Tile, listed
 from aodgrid.products.layers import choose_variables
 from aodgrid.products.nasa import AQUA_FIRST_DAY, BOTH, short_names
@@ -112,6 +120,7 @@ def plan_mosaic(
 ) -> Plan:
     """Check `open_cube`'s options against the granules' names, and lay out the cube."""
     gridding = choose("gridding", "center" if gridding == "centre" else gridding, ("footprint", "center"))
+    period = with_last_step(period, freq)
     granules = select(wanted(paths, period, platform))
     product = PRODUCTS[granules[0].product]
     if not product.layers:

@@ -49,7 +49,7 @@ def lay_out(request: Request) -> Extent:
     ]
     if not held and region is not None:
         raise AodgridError(
-            f"The region {shown_box(bounds(region))} misses the data: the scans cover "
+            f"The region {shown_box(bounds(region))} misses the data: the scans cover a curved part of "
             f"{' and '.join(map(shown_box, boxes.tolist()))}. {CHECK_ORDER}"
         )
     if request.resolution is not None:

@@ -10,10 +10,13 @@ import pandas as pd
 
 from aodgrid.core.errors import AodgridError, choose
 from aodgrid.core.periods import parse_period
+from aodgrid.core.step import Step
 from aodgrid.core.types import PeriodLike
 from aodgrid.products.nasa import BOTH, family
 from aodgrid.products.record import Granule
 from aodgrid.products.registry import PRODUCTS, identify
+
+_SECOND = pd.Timedelta(seconds=1)
 
 
 def seconds(time: pd.Timestamp) -> int:
@@ -23,6 +26,16 @@ def seconds(time: pd.Timestamp) -> int:
 
 def day_of(time: int) -> str:
     return f"{pd.Timestamp(time, unit='s'):%Y-%m-%d}"
+
+
+def with_last_step(period: PeriodLike | None, freq: str | None) -> PeriodLike | None:
+    """The period, with the whole of a step of under a day whose label it ends on."""
+    if period is None or freq is None or not (step := Step.parse(freq)).subdaily:
+        return period
+    start, stop = parse_period(period)
+    if stop == pd.Timestamp.max or (last := stop - _SECOND) != step.start_of(last):
+        return period
+    return None if start == pd.Timestamp.min else start, last + step.length - _SECOND
 
 
 def wanted(

@@ -41,7 +41,8 @@ class Chunking:
     @classmethod
     def within(cls, recipe: Recipe, outline: BaseGeometry | None) -> Self:
         chunking = cls(recipe)
-        if outline is None or outline.equals(outline.envelope):
+        # A box is a rectangle of cells only on a grid in degrees.
+        if outline is None or (outline.equals(outline.envelope) and recipe.target_grid.resolution):
             return chunking
         ones = da.ones(chunking.shape, dtype=bool, chunks=(chunking.band_rows, -1))
         grid = recipe.target_grid

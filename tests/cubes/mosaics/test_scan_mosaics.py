@@ -215,10 +215,34 @@ def test_two_satellites_share_only_a_grid_in_degrees(tmp_path):
     np.testing.assert_allclose(ag.open_cube(tmp_path, platform="goes18").aod550[0], field(1), atol=5e-5)
 
 
+def test_a_period_holds_the_step_whose_label_it_ends_on(tmp_path):
+    for minute, seed in (("02", 0), ("07", 1), ("12", 2)):
+        write_scan(tmp_path / "scans", f"2020-06-01T18:{minute}", field(seed))
+    whole = ag.open_cube(tmp_path / "scans", freq="5min").aod550
+    for period, steps in (("2020-06-01 18:05", [1]), (("2020-06-01 18:00", "2020-06-01 18:05"), [0, 1])):
+        store = ag.ingest(
+            tmp_path / "scans", tmp_path / f"{len(steps)}.zarr", freq="5min", period=period
+        ).store
+        for cube in (ag.open_cube(tmp_path / "scans", freq="5min", period=period), ag.open_cube(store)):
+            np.testing.assert_array_equal(cube.aod550, whole[steps])
+
+
+def test_a_store_is_cut_to_a_box_as_the_cube_is(tmp_path):
+    path, box = write_scan(tmp_path, NOON, field(shape=(60, 70))), (-83.5, 32.5, -82.8, 33.5)
+    store, cube = ag.ingest(path, tmp_path / "a.zarr", region=box).store, ag.open_cube(path, region=box)
+    np.testing.assert_array_equal(ag.open_cube(store).aod550, cube.aod550)
+    assert cube.aod550[0, :5, -1].isnull().all() or cube.aod550[0, :5, 0].isnull().all()
+
+
+def test_clean_air_is_not_drawn_as_an_anomaly(tmp_path):
+    figure = ag.open_cube(write_scan(tmp_path, NOON, field() / 30 - 0.05)).aod.plot.map(download=False)
+    assert figure.axes[0].collections[0].get_clim()[0] == 0
+
+
 def test_bad_input_is_named(tmp_path):
     path = write_scan(tmp_path, NOON, field())
     for region in ((10, 40, 20, 50), (-70, 0, -60, 10)):
-        with pytest.raises(ag.AodgridError, match=r"misses the data: the scans cover \(-84"):
+        with pytest.raises(ag.AodgridError, match=r"misses the data: the scans cover a curved part of \(-84"):
             ag.open_cube(path, region=region)
     with pytest.raises(ag.AodgridError, match="Screen by it with qa="):
         ag.open_cube(path, layer="DQF")
