@@ -3,8 +3,9 @@
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from aodgrid.analysis.records import Names, chosen, table
 from aodgrid.analysis.validation import agreement
@@ -15,6 +16,8 @@ from aodgrid.plotting.style import COLOURS, finish, new_figure, one_panel, quant
 # More dots than this only hide one another, so a seeded sample is drawn. Figures in the panel use all.
 _MOST_DOTS = 8000
 _MOST_PAIRS = 12
+# From this many matches on, a validation shows how many fall in each bin.
+_CROWDED = 500
 
 
 def draw_dots(ax: Axes, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -36,17 +39,43 @@ def draw_dots(ax: Axes, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.nd
     return x, y
 
 
+def _draw_density(ax: Axes, x: np.ndarray, y: np.ndarray, ends: tuple[float, float]) -> None:
+    """Shade square bins by their number of pairs. The scale is logarithmic, so a lone outlier still shows."""
+    edges = np.linspace(*ends, int(np.clip(np.sqrt(x.size), 50, 120)) + 1)
+    counts = np.histogram2d(y, x, (edges, edges))[0]
+    scale = LogNorm(1, max(counts.max(), 2))
+    mesh = ax.pcolormesh(edges, edges, np.ma.masked_equal(counts, 0), norm=scale, rasterized=True, zorder=1.5)
+    ticks = LogLocator(subs=(1, 2, 5) if counts.max() < 300 else (1,))
+    bar = ax.figure.colorbar(
+        mesh,
+        cax=ax.inset_axes((1.03, 0, 0.04, 1)),
+        label="Matches in each bin",
+        ticks=ticks,
+        format="{x:,.0f}",
+    )
+    bar.ax.yaxis.set_minor_formatter(NullFormatter())
+
+
 def draw_agreement(
     ax: Axes,
     x: np.ndarray,
     y: np.ndarray,
     limits: tuple[float, float],
     envelope: tuple[float, float] | None = None,
+    *,
+    fitted: bool = False,
+    shaded: bool = False,
 ) -> None:
-    """Dots around the 1:1 line and any envelope of expected error, with the figures that sum them up."""
-    x, y = draw_dots(ax, x, y)
+    """Dots around the 1:1 line and any envelope of expected error, with the figures that sum them up.
+
+    ``fitted`` adds the least-squares line of y on x. ``shaded`` draws finite pairs as a density.
+    """
     margin = 0.04 * (limits[1] - limits[0] or 1)
     ends = (limits[0] - margin, limits[1] + margin)
+    if shaded:
+        _draw_density(ax, x, y, ends)
+    else:
+        x, y = draw_dots(ax, x, y)
     ax.plot(ends, ends, color="0.2", linewidth=0.8)
     ax.set(xlim=ends, ylim=ends, aspect="equal")
     for side in (ax.xaxis, ax.yaxis):
@@ -56,12 +85,24 @@ def draw_agreement(
         truth = np.array([0, ends[1]])
         error = offset + share * truth
         ax.fill_between(truth, truth - error, truth + error, color="0.87", linewidth=0)
+        if shaded:
+            ax.plot(truth, truth - error, truth, truth + error, color="0.2", linewidth=0.6, linestyle="--")
     if x.size:
         found = agreement(y, x, envelope)
         text = f"n {found['n_matches']:,}\nbias {found['bias']:.2g}\nRMSE {found['rmse']:.3g}"
         text += f"\nr {found['r']:.2f}" if np.isfinite(found["r"]) else ""
         if envelope is not None:
             text += f"\n{found['within_expected_error']:.0%} within ±({offset:g} + {share:g} AOD)"
+        if fitted and np.isfinite(slope := found["slope"]):
+            intercept, span = found["intercept"], np.array([x.min(), x.max()])
+            equation = f"y = {slope:.3g} x {'-' if intercept < 0 else '+'} {abs(intercept):.3g}"
+            ax.plot(
+                span,
+                intercept + slope * span,
+                color=COLOURS[1],
+                label=equation.replace("-", "\N{MINUS SIGN}"),
+            )
+            ax.legend(loc="lower right", fontsize=8, edgecolor="none", framealpha=0.7)
         box = {"facecolor": "white", "edgecolor": "none", "alpha": 0.7, "pad": 1}
         ax.text(0.03, 0.97, text, transform=ax.transAxes, va="top", fontsize=8, bbox=box)
 
@@ -69,6 +110,7 @@ def draw_agreement(
 def plot_validation(data: xr.Dataset | xr.DataArray, *, ax: Axes | None = None) -> Figure:
     """Draw the result of ``validate``: satellite against ground, with the envelope of expected error.
 
+    The least-squares line comes with its equation. From 500 matches on, their density replaces the dots.
     The figures are those of the matches given, so a subset such as one site's shows its own.
 
     Parameters
@@ -93,8 +135,9 @@ def plot_validation(data: xr.Dataset | xr.DataArray, *, ax: Axes | None = None) 
     if not pairs.size:
         raise AodgridError("No match is left to draw. Check the selection.")
     envelope = ds["within_expected_error"].attrs["envelope"] if "within_expected_error" in ds else None
-    figure, ax = one_panel(ax, 4.6, 4.6)
-    draw_agreement(ax, pairs[0], pairs[1], (min(0, pairs.min()), pairs.max()), envelope)
+    shaded, limits = pairs.shape[1] >= _CROWDED, (min(0, pairs.min()), pairs.max())
+    figure, ax = one_panel(ax, 5.4 if shaded else 4.6, 4.6)
+    draw_agreement(ax, pairs[0], pairs[1], limits, envelope, fitted=True, shaded=shaded)
     finish(ax, f"Ground {quantity(satellite)}", f"Satellite {quantity(satellite)}")
     ax.grid(False)
     return figure

@@ -126,6 +126,21 @@ def test_validation_elbow_and_loss(series):
     assert list(line(series.aod.plot.loss(network).axes[0], "validation").get_ydata()) == [4, 3]
 
 
+@pytest.mark.parametrize("count", [60, 3000])
+def test_validation_has_its_fitted_line_and_shades_a_crowd(count):
+    random, time = np.random.default_rng(0), {"time": pd.date_range("2010", periods=count)}
+    ground = xr.DataArray(random.gamma(4, 0.1, count) + 0.2, time, name="aod550")
+    satellite = 1.2 * ground - 0.1 + random.normal(0, 0.03, count)
+    ax = satellite.aod.validate(ground).aod.plot.validation().axes[0]
+    slope, intercept = np.polyfit(ground, satellite, 1)
+    (entry,) = ax.get_legend().get_texts()
+    assert entry.get_text() == f"y = {slope:.3g} x \N{MINUS SIGN} {-intercept:.3g}"
+    x, y = line(ax, entry.get_text()).get_data()
+    np.testing.assert_allclose(y, intercept + slope * x)
+    assert bool(ax.child_axes) == (count == 3000)
+    assert (ax.collections[0].get_array().sum() if ax.child_axes else len(ax.lines[0].get_xdata())) == count
+
+
 def test_an_animation_has_a_frame_for_each_time(cube, tmp_path):
     cube[:3].aod.plot.animation(tmp_path / "a.gif", download=False)
     assert Image.open(tmp_path / "a.gif").n_frames == 3
