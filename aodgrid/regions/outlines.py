@@ -40,9 +40,10 @@ def to_remember(outlines: Mapping[str, BaseGeometry]) -> dict[str, str]:
 def in_full(outlines: Mapping[str, BaseGeometry]) -> dict[str, str]:
     """The attribute that holds the true outlines."""
     # Base 64 needs no escaping, and json would spend most of the time looking for some.
-    texts = (base64.b64encode(shape).decode() for shape in shapely.to_wkb(list(outlines.values())))
-    pairs = (f'{json.dumps(name)}: "{text}"' for name, text in zip(outlines, texts, strict=True))
-    return {REGION_SHAPES: "{" + ", ".join(pairs) + "}"}
+    pieces: list[str] = []
+    for name, shape in zip(outlines, shapely.to_wkb(list(outlines.values())), strict=True):
+        pieces += [", " if pieces else "{", json.dumps(name), ': "', base64.b64encode(shape).decode(), '"']
+    return {REGION_SHAPES: "".join([*pieces, "}"])}
 
 
 def true_outlines(ds: xr.Dataset, verb: str) -> np.ndarray:

@@ -220,6 +220,8 @@ class Cells:
         """The sides at every turn of 360 degrees that meets the grid."""
         first = np.ceil((self.x_edges[0] - sides[0].max()) / 360)
         last = np.floor((self.x_edges[-1] - sides[0].min()) / 360)
+        if first == last == 0:
+            return sides
         shift = np.array([[360], [0], [360], [0]])
         return np.hstack([sides[:, :0], *(sides + turn * shift for turn in np.arange(first, last + 1))])
 
