@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from aodgrid.cli import data, figures, modelling
+from aodgrid.cli import data, figures, modelling, relating
 from aodgrid.cli.advice import Command
 from aodgrid.core.errors import AodgridError
 
 app = App(
     name="aodgrid",
-    help="Open, average, decompose and forecast satellite aerosol optical depth. Start with: aodgrid demo",
+    help="Open, average, calibrate, decompose and forecast satellite aerosol data. Start with: aodgrid demo",
     help_format="markdown",
     default_parameter=Parameter(negative=()),
 )
@@ -23,7 +23,12 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     data.download,
     data.ingest,
     data.series,
+    relating.validate,
+    relating.calibrate,
+    relating.harmonize,
+    data.trend,
     modelling.decompose,
+    modelling.fit,
     modelling.forecast,
     modelling.backtest,
     figures.plot,

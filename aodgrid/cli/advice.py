@@ -21,7 +21,7 @@ _ADVICE = (
     rf"|(?<![\w/\\.=?&-])(?P<name>[a-z][a-z0-9_]*)=(?!=)(?P<value>{_VALUE})?"
 )
 # The options that do what these methods do.
-_METHODS = {"composite": "--freq", "clip": "--region", "region_mean": "--mean"}
+_METHODS = {"composite": "--freq", "clip": "--region", "region_mean": "--mean", "at": "--point"}
 
 
 @dataclass(frozen=True)

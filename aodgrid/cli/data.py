@@ -1,4 +1,4 @@
-"""Commands that fetch, describe and average data."""
+"""Commands that fetch, describe and average data, and find their trends."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +8,7 @@ from cyclopts import Parameter
 import aodgrid
 from aodgrid.cli import values
 from aodgrid.cli.inputs import Mosaicking, Opening
-from aodgrid.cli.options import Computing, Output, Source, Words
+from aodgrid.cli.options import Computing, Mean, Output, Source, Variable, Words
 
 _INVENTORY = ("region", "period", "platform", "storage_options")
 
@@ -152,23 +152,34 @@ def series(
     source: Source,
     /,
     *,
+    weights: Path | None = None,
+    names: str | None = None,
+    radius: float | None = None,
     min_coverage: float | None = None,
     stats: Words = None,
     opening: Opening = Opening(),
     output: Output = Output(),
     computing: Computing = Computing(),
 ) -> None:
-    """Average over regions, by true area and over the cells that have data.
+    """Average over regions, by true area or by people, or read the series at points.
 
     For example:
 
     ```
     aodgrid series cube.zarr -o canada.csv --region Canada
     aodgrid series MOD04_L2/ --region coast=-128,48,-122,52 --region interior=-122,49,-116,54
+    aodgrid series pm25.nc -o exposure.gpkg --region districts.shp --names code --weights people.tif
+    aodgrid series cube.zarr --point Kanpur=80.23,26.51 --radius 25
     ```
 
     Parameters
     ----------
+    weights
+        A GeoTIFF or NetCDF file of counts on any grid, such as the people in each cell, to weigh by.
+    names
+        The column of the vector file that names the regions.
+    radius
+        Kilometres around each --point to average over. By default, its cell is read.
     min_coverage
         Leave out steps with data on less than this share of the region, from 0 to 1.
     stats
@@ -176,5 +187,44 @@ def series(
     """
     output.check()
     with computing.running("series"):
-        options = values.given(min_coverage=min_coverage, stats=values.words(stats))
+        options = values.given(
+            weights=weights, names=names, radius=radius, min_coverage=min_coverage, stats=values.words(stats)
+        )
         output.write(opening.open(source, mean=True, **options))
+
+
+def trend(
+    source: Source,
+    /,
+    *,
+    by: str | None = None,
+    alpha: float | None = None,
+    autocorrelation: Annotated[bool | None, Parameter(negative="--no-autocorrelation")] = None,
+    var: Variable = None,
+    mean: Mean = False,
+    opening: Opening = Opening(),
+    output: Output = Output(),
+    computing: Computing = Computing(),
+) -> None:
+    """Find the trend of each cell or series, with its interval and significance.
+
+    For example:
+
+    ```
+    aodgrid trend cube.zarr -o trend.nc
+    aodgrid trend cube.zarr --region Nigeria --mean --by season
+    ```
+
+    Parameters
+    ----------
+    by
+        season, for a trend in each of DJF, MAM, JJA and SON.
+    alpha
+        The false-discovery rate, 0.05 by default. The interval has the level 1 - alpha.
+    autocorrelation
+        Whether the test allows for persistence, as it does by default.
+    """
+    output.check()
+    options = values.given(by=by, alpha=alpha, autocorrelation=autocorrelation, var=var)
+    with computing.running("trend"):
+        output.write(opening.open(source, mean=mean).aod.trend(**options))

@@ -120,6 +120,8 @@ def _suited(data: xr.Dataset) -> str:
         if "lead" in data.dims
         else "forecast"
         if "init" in names
+        else "map"
+        if "region" in names and "time" not in data.dims
         else "series"
     )
     return next((kind for kind, signs in _SIGNS if names >= signs), usual)
@@ -130,7 +132,8 @@ def _analysed(
 ) -> tuple[xr.Dataset, str]:
     """The result that a figure shows, where the source holds the data behind it. This uses up ``var``."""
     if kind == "trend":
-        require_grid(data, "A figure of trends")
+        if "region" not in data.coords:
+            require_grid(data, "A figure of trends")
         return data if "slope" in data else data.aod.trend(var=keywords.pop("var", None)), "map"
     if kind == "modes" and "mode" not in data.dims:
         return data.aod.decompose(var=keywords.pop("var", None)), kind

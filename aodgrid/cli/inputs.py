@@ -1,6 +1,8 @@
 """The options that say what to open, and the choice of the function that opens it."""
 
+import re
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import xarray as xr
@@ -138,6 +140,9 @@ class Opening(Mosaicking):
 
     Parameters
     ----------
+    point
+        LON,LAT or a file of points, to read a cube as the series there. Repeat it for several; NAME=LON,LAT
+        names one.
     scale
         What to multiply raw integers by, for files that do not say.
     fill
@@ -146,6 +151,7 @@ class Opening(Mosaicking):
         cube to read the source as maps, or series to read it as tables. By default, what suits the files.
     """
 
+    point: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
     scale: float | None = None
     fill: float | None = None
     reader: Literal["cube", "series"] | None = None
@@ -157,16 +163,25 @@ class Opening(Mosaicking):
         return is_table(source) if self.reader is None else self.reader == "series"
 
     def open(self, source: list[str], *, mean: bool = False, **averaging: Any) -> xr.Dataset:
-        """The cube or the table. With ``mean``, a cube's mean over the regions."""
+        """The cube or the table. With ``mean``, a cube's mean over the regions. Points always give series."""
         options, tables = self.keywords(whole_cells=mean), self.is_table(source)
         reading = self.tables.keywords()
         if reading and not tables:
             name = "--table" if self.tables.table else f"{next(iter(reading))}="
             raise AodgridError(f"{name} cannot apply: {source[0]} is not a table. Leave it out.")
         if not tables:
-            ds = aodgrid.open_cube(source, **options, **values.given(scale=self.scale, fill=self.fill))
+            options |= values.given(scale=self.scale, fill=self.fill)
+            if self.point:
+                return self._at_points(source, options, averaging)
+            if "radius" in averaging:
+                raise AodgridError("--radius is the distance around a --point. Give one, or leave it out.")
+            ds = aodgrid.open_cube(source, **options)
             return ds.aod.region_mean(values.regions(self.region), **averaging) if mean else ds
-        if unusable := [name for name in (*options, *averaging) if name not in ("freq", "period")]:
+        if unusable := [
+            name
+            for name in (*options, *averaging, *values.given(point=self.point))
+            if name not in ("freq", "period")
+        ]:
             raise AodgridError(f"{unusable[0]}= cannot apply: {source[0]} holds series. Leave it out.")
         if self.fill is not None:
             others = reading.get("na_values", ())
@@ -174,3 +189,23 @@ class Opening(Mosaicking):
         reading = values.given(freq=self.freq, scale=self.scale) | reading
         ds = values.call(aodgrid.open_series, source, **reading)
         return ds if self.period is None else during(ds, options["period"])
+
+    def _at_points(self, source: list[str], options: dict[str, Any], averaging: dict[str, Any]) -> xr.Dataset:
+        from aodgrid.regions.points import around
+
+        if unusable := [name for name in ("region", "weights", "names") if name in options | averaging]:
+            raise AodgridError(f"Give --point or --{unusable[0]}, not both.")
+        points = values.regions(self.point)
+        assert points is not None
+        cube = aodgrid.open_cube(source, region=around(points, averaging.get("radius")), **options)
+        return cube.aod.at(points, **averaging)
+
+
+def names_or_records(given: list[str] | None, data: xr.Dataset) -> list[str | xr.Dataset] | None:
+    """Each as names of the data's variables, or else opened. The options for the source do not apply."""
+    found: list[str | xr.Dataset] = []
+    for item in given or ():
+        names = values.words([item]) or []
+        is_path = Path(item).exists() or re.search(r"[./\\*]", item)
+        found += names if set(names) <= set(data.variables) or not is_path else [Opening().open([item])]
+    return found or None

@@ -1,20 +1,19 @@
 """Commands that decompose, forecast and score."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
-import xarray as xr
 from cyclopts import Parameter
 
 import aodgrid
 from aodgrid.cli import values
-from aodgrid.cli.inputs import Opening
-from aodgrid.cli.options import Computing, Output, Source, Variable, Words, as_text
+from aodgrid.cli.inputs import Opening, names_or_records
+from aodgrid.cli.options import Computing, Mean, Output, Source, Variable, Words, as_text
+from aodgrid.core.errors import AodgridError
+from aodgrid.core.files import Kind, check_target
 from aodgrid.core.marks import upper_bound_note
 
 Horizon = Annotated[int, Parameter(help="How many steps ahead to forecast.")]
-Mean = Annotated[bool, Parameter(help="Forecast the mean over --region, and not each of its cells.")]
 Quantiles = Annotated[Words, Parameter(help="Quantiles to forecast too, such as 0.05,0.95.")]
 Thresholds = Annotated[
     Words,
@@ -68,17 +67,55 @@ def decompose(
 
 
 def _model(name: str) -> "str | aodgrid.FittedModel":
-    return aodgrid.load_model(name) if Path(name).suffix and Path(name).is_file() else name
+    if not (Path(name).suffix and Path(name).is_file()):
+        return name
+    if not isinstance(saved := aodgrid.load_model(name), aodgrid.FittedModel):
+        raise AodgridError(f"{name} holds a calibration, not a forecast model. Give it to aodgrid calibrate.")
+    return saved
 
 
-def _future(given: list[str] | None, data: xr.Dataset) -> list[str | xr.Dataset] | None:
-    """Each as names of the data's variables, or else opened. The options for the source do not apply."""
-    found: list[str | xr.Dataset] = []
-    for item in given or ():
-        names = values.words([item]) or []
-        is_path = Path(item).exists() or re.search(r"[./\\*]", item)
-        found += names if set(names) <= set(data.variables) or not is_path else [Opening().open([item])]
-    return found or None
+def fit(
+    source: Source,
+    /,
+    *,
+    horizon: Horizon,
+    output: Annotated[Path, Parameter(alias="-o")],
+    model: str = "auto",
+    covariates: Covariates = None,
+    future_covariates: FutureCovariates = None,
+    var: Variable = None,
+    mean: Mean = False,
+    overwrite: bool = False,
+    opening: Opening = Opening(),
+    computing: Computing = Computing(),
+    **model_options: ModelOption,
+) -> None:
+    """Fit a model once and save it, for the --model of forecast and backtest.
+
+    For example:
+
+    ```
+    aodgrid fit cube.zarr -o week.aodgrid --horizon 7
+    aodgrid forecast later.zarr --model week.aodgrid -o forecast.nc
+    ```
+
+    Parameters
+    ----------
+    output
+        The file for the model.
+    model
+        A model name, such as auto, arima or eof-arima, or the file of a saved model to start from.
+    overwrite
+        Replace the output if it is a saved model.
+    """
+    check_target(output, Kind.MODEL, overwrite=overwrite)
+    options = values.given(covariates=values.words(covariates), var=var)
+    with computing.running("fit"):
+        data = opening.open(source, mean=mean)
+        options |= values.given(future_covariates=names_or_records(future_covariates, data))
+        fitted = data.aod.fit(horizon, _model(model), **options, **values.keywords(model_options))
+        fitted.save(output, overwrite=overwrite)
+    print(f"{fitted}\nWrote {output}")
 
 
 def forecast(
@@ -127,7 +164,7 @@ def forecast(
     )
     with computing.running("forecast"):
         data = opening.open(source, mean=mean)
-        options |= values.given(future_covariates=_future(future_covariates, data))
+        options |= values.given(future_covariates=names_or_records(future_covariates, data))
         output.write(data.aod.forecast(horizon, _model(model), **options, **values.keywords(model_options)))
 
 
@@ -187,7 +224,7 @@ def backtest(
     )
     with computing.running("backtest"):
         data = opening.open(source, mean=mean)
-        options |= values.given(future_covariates=_future(future_covariates, data))
+        options |= values.given(future_covariates=names_or_records(future_covariates, data))
         names = [_model(name) for name in values.words(models) or ["auto"]]
         past = data.aod.backtest(
             horizon, names, step=step, **options, **values.keywords(model_options)

@@ -9,7 +9,7 @@ from typing import Annotated
 import xarray as xr
 from cyclopts import Parameter
 
-from aodgrid.core.companions import role
+from aodgrid.core.companions import TOTAL_WEIGHT, role
 from aodgrid.core.errors import AodgridError, whole_number
 from aodgrid.core.parallel import dask_progress
 from aodgrid.core.thresholds import THRESHOLD, threshold_text
@@ -17,6 +17,7 @@ from aodgrid.core.thresholds import THRESHOLD, threshold_text
 Source = Annotated[list[str], Parameter(help="Files, folders, addresses or quoted patterns.")]
 Words = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 Variable = Annotated[str | None, Parameter(help="The variable to use, where there are several.")]
+Mean = Annotated[bool, Parameter(help="Use the mean over --region, and not each of its cells.")]
 
 
 @Parameter(name="*", group="Output")
@@ -27,7 +28,7 @@ class Output:
     Parameters
     ----------
     output
-        A .zarr, .nc, .tif or .csv path. Without it, the result is printed.
+        A .zarr, .nc, .tif, .csv or .gpkg path. Without it, the result is printed.
     overwrite
         Replace the output if it exists.
     """
@@ -54,7 +55,7 @@ def as_text(ds: xr.Dataset) -> str:
     """A series or a score as a table, and a cube as its summary."""
     if {"lat", "y"} & set(ds.dims):
         return f"{ds}\n\nGive -o to save it."
-    ds = ds.reset_coords(drop=True)
+    ds = ds.reset_coords([TOTAL_WEIGHT] if TOTAL_WEIGHT in ds.coords else []).reset_coords(drop=True)
     for name in [name for name in ds.data_vars if "quantile" in ds[name].dims]:
         levels = ds[name].to_dataset("quantile")
         ds = ds.drop_vars([name]).assign({f"q{level:g}": levels[level] for level in levels})
@@ -66,7 +67,9 @@ def as_text(ds: xr.Dataset) -> str:
         }
         ds = ds.drop_vars([name]).assign(columns)
     ds = ds.drop_dims(["quantile", THRESHOLD], errors="ignore")
-    return ds.to_dataframe().to_string(float_format="{:.4g}".format)
+    frame = (ds if ds.dims else ds.expand_dims("row")).to_dataframe()
+    formats = {TOTAL_WEIGHT: "{:,.0f}".format} if TOTAL_WEIGHT in ds and ds[TOTAL_WEIGHT].max() > 9999 else {}
+    return frame.to_string(float_format="{:.4g}".format, formatters=formats, index=bool(ds.dims))
 
 
 @Parameter(name="*", group="Computing")

@@ -87,6 +87,19 @@ def regions(texts: list[str] | None) -> Region | dict[str, Region] | None:
     return region(texts[0]) if len(texts) == 1 else [region(text) for text in texts]
 
 
+def sources(texts: Iterable[str]) -> dict[str, list[str]]:
+    """``NAME=SOURCE`` words by name. A name may recur, and a bare source is named by its stem."""
+    found: dict[str, list[str]] = {}
+    for text in texts:
+        if (named := re.fullmatch(r"([^=/\\]+)=(.+)", text)) and not Path(text).exists():
+            found.setdefault(named[1], []).append(named[2])
+        elif (stem := Path(text.partition("?")[0]).stem) in found:
+            raise AodgridError(f"Two records would be called {stem!r}. Write each as NAME=SOURCE.")
+        else:
+            found[stem] = [text]
+    return found
+
+
 def period(text: str) -> PeriodLike:
     """One year, month or day, or ``START,END`` with either end left open."""
     if "," not in text:

@@ -12,20 +12,22 @@ import xarray as xr
 
 from aodgrid.core.attributes import record
 from aodgrid.core.errors import AodgridError
-from aodgrid.core.grid import AXIS_ATTRS, GEOGRAPHIC
+from aodgrid.core.grid import AXIS_ATTRS, GEOGRAPHIC, Box
 from aodgrid.core.types import Regions
 from aodgrid.core.variables import as_dataset
 from aodgrid.regions.clip import blanked
 from aodgrid.regions.geometry import circle
 from aodgrid.regions.means import Stats, area_means, regular_if_possible
-from aodgrid.regions.naming import as_frame, check_names, is_numbers, label, row_names
+from aodgrid.regions.naming import as_frame, bounds, check_names, is_numbers, label, row_names
 from aodgrid.regions.weights import Cells, without_moving
 
-# A circle must stay within a hemisphere.
 #: Points are given as regions are, with ``(lon, lat)`` in place of a box, or as a table of them.
 Points = Regions | xr.Dataset | xr.DataArray
 
+# A circle must stay within a hemisphere.
 _MAX_RADIUS_KM = 5000
+# A window of cells must be wider than its points.
+_MARGIN_METRES = 5000
 _PAIRS = (("lon", "lat"), ("longitude", "latitude"), ("long", "lat"))
 _FORMS = "(lon, lat) in degrees, a list or {name: point} mapping of these, or a table with lon and lat"
 
@@ -74,10 +76,8 @@ def at(
         if min_coverage or stats:
             raise AodgridError("min_coverage and stats describe an area. Give a radius, in kilometres.")
         row, column, found = cells.holding(lon, lat)
-    elif isinstance(radius, bool) or not isinstance(radius, Real) or not 0 < float(radius) <= _MAX_RADIUS_KM:
-        raise AodgridError(f"radius is in kilometres, above 0 and up to {_MAX_RADIUS_KM:,}, not {radius!r}.")
     else:
-        weights = [cells.weights(circle(*point, 1000 * radius)) for point in zip(lon, lat, strict=True)]
+        weights = [cells.weights(circle(*point, _metres(radius))) for point in zip(lon, lat, strict=True)]
         found = np.array([site.runs.row.size > 0 for site in weights])
     if not found.any():
         what = f"The point ({lon[0]:g}, {lat[0]:g}) lies" if lon.size == 1 else f"All {lon.size:,} points lie"
@@ -93,6 +93,19 @@ def at(
     else:
         result = result.assign_coords(site=("site", names, {"long_name": "site"}))
     return record(result, data, "at", points=names or points, radius=radius)
+
+
+def around(points: Points, radius: float | None = None) -> Box:
+    """A box that holds all that `at` reads, so that nothing else need be opened."""
+    _, lon, lat = _sites(points)
+    reach = _MARGIN_METRES + (0 if radius is None else _metres(radius))
+    return bounds([circle(*point, reach) for point in zip(lon, lat, strict=True)])
+
+
+def _metres(radius: float) -> float:
+    if isinstance(radius, bool) or not isinstance(radius, Real) or not 0 < float(radius) <= _MAX_RADIUS_KM:
+        raise AodgridError(f"radius is in kilometres, above 0 and up to {_MAX_RADIUS_KM:,}, not {radius!r}.")
+    return 1000 * float(radius)
 
 
 def _in_cells(

@@ -1,8 +1,10 @@
 import re
 
+import geopandas
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 import xarray as xr
 
 import aodgrid as ag
@@ -78,6 +80,16 @@ def test_model_options_reach_the_model(cube, tmp_path):
         (["forecast", "CUBE", "--horizon", "1", "-o", "CUBE"], "--overwrite"),
         (["series", "CUBE", "--region", "100,40,110,50"], "100"),
         (["series", "CUBE", "--workers", "2", "--scheduler", "tcp://127.0.0.1:1"], "not both"),
+        (["series", "CUBE", "--point", "0,1", "--region", "0,0,1,1"], "--point or --region"),
+        (["series", "CUBE", "--point", "0,1,2"], "not a point"),
+        (["series", "CUBE", "--point", "0,1", "--radius", "-5"], "kilometres"),
+        (["series", "CUBE", "--radius", "5"], "around a --point"),
+        (["series", "CUBE", "--weights", "absent.tif"], "absent.tif"),
+        (["fit", "CUBE", "--horizon", "1", "-o", "CUBE", "--overwrite"], "not a saved model"),
+        (["harmonize", "CUBE", "CUBE"], "NAME=SOURCE"),
+        (["calibrate", "CUBE"], "--reference"),
+        (["calibrate", "CUBE", "--reference", "CUBE", "--save", "CUBE"], "not a saved model"),
+        (["calibrate", "CUBE", "--model", "saved.aodgrid", "--method", "trees"], "--method cannot apply"),
     ],
 )
 def test_errors_take_one_line_and_fail(cube, capsys, arguments, message):
@@ -115,6 +127,9 @@ def test_table_options_settle_ambiguous_dates(tmp_path, capsys):
         (["backtest", "--mean", "--horizon", "2", "--models", "climatology"], []),
         (["backtest", "--horizon", "2", "--models", "climatology"], ["--kind", "errors", "--by", "season"]),
         (["series"], ["--kind", "heatmap"]),
+        (["series", "--region", "-3,0,0,2", "--region", "0,0,2,2"], ["--kind", "trend"]),
+        (["trend", "--by", "season"], []),
+        (["trend", "--mean", "--region", "-3,0,0,2", "--region", "0,0,2,2"], []),
     ],
 )
 def test_each_saved_result_can_be_drawn(cube, tmp_path, command, figure):
@@ -145,3 +160,112 @@ def test_series_streams_from_tiles_and_never_opens_those_outside_the_region(tmp_
         main(["series", str(folder), "--region", "46.2,24.2,46.8,24.8", "-o", str(tmp_path / "s.csv")]) == 0
     )
     np.testing.assert_allclose(pd.read_csv(tmp_path / "s.csv").aod550, expected, rtol=1e-5)
+
+
+def run(*words):
+    assert main([str(word) for word in words]) == 0
+
+
+def test_points_give_series(cube, tmp_path):
+    ds, paths = xr.load_dataset(cube), [tmp_path / name for name in ("a.nc", "b.nc", "c.nc")]
+    run("series", cube, "--point", "west=-2.4,0.6", "--point", "east=1.2,3.3", "-o", paths[0])
+    np.testing.assert_allclose(
+        xr.load_dataset(paths[0]).aod550.sel(site="east"), ds.aod550[:, 3, 4], rtol=1e-6
+    )
+    run("series", cube, "--point", "-1,2", "--radius", "150", "-o", paths[1])
+    np.testing.assert_allclose(
+        xr.load_dataset(paths[1]).aod550, ds.aod.at((-1, 2), radius=150).aod550, rtol=1e-6
+    )
+    run("forecast", cube, "--point", "-2.4,0.6", "--horizon", "1", "--model", "persistence", "-o", paths[2])
+    np.testing.assert_allclose(xr.load_dataset(paths[2]).aod550, ds.aod550[-1:, 0, 0], rtol=1e-6)
+
+
+def test_a_point_is_read_from_tiles(tmp_path):
+    files = write_maiac(
+        tmp_path / "tiles", region=(46.2, 24.2, 46.8, 24.8), days=["2020-03-01"], overpasses=1
+    )
+    run("series", tmp_path / "tiles", "--point", "46.5,24.5", "--radius", "20", "-o", tmp_path / "s.nc")
+    expected = ag.open_cube(files).aod.at((46.5, 24.5), radius=20).aod550.compute()
+    assert expected.notnull().all()
+    np.testing.assert_allclose(xr.load_dataset(tmp_path / "s.nc").aod550, expected, rtol=1e-5)
+
+
+def test_series_weighs_named_regions_by_people(cube, tmp_path, capsys):
+    aod = xr.load_dataset(cube).aod550
+    people = xr.zeros_like(aod[0]).rename("people")
+    people[0, 0], people[1, 1], people[3, 4] = 30_000, 10_000, 5
+    people.to_netcdf(tmp_path / "people.nc")
+    boxes = [shapely.box(-3, 0, 0, 4), shapely.box(0, 0, 2, 4)]
+    geopandas.GeoDataFrame({"code": ["01", "02"]}, geometry=boxes, crs=4326).to_file(tmp_path / "parts.gpkg")
+    words = ["--region", tmp_path / "parts.gpkg", "--names", "code", "--weights", tmp_path / "people.nc"]
+    run("series", cube, *words)
+    assert "40,000" in capsys.readouterr().out
+    run("series", cube, *words, "-o", tmp_path / "exposure.gpkg")
+    rows = geopandas.read_file(tmp_path / "exposure.gpkg").query("region == '01'")
+    np.testing.assert_allclose(rows.aod550, 0.75 * aod[:, 0, 0] + 0.25 * aod[:, 1, 1], rtol=1e-6)
+
+
+def test_a_fitted_model_is_saved_for_forecast(cube, tmp_path):
+    model = tmp_path / "m.aodgrid"
+    run("fit", cube, "--horizon", "2", "--model", "climatology", "--period", "2015,2017", "-o", model)
+    run("forecast", cube, "--model", model, "-o", tmp_path / "f.nc")
+    ds = xr.load_dataset(cube)
+    expected = ds.sel(time=slice("2017")).aod.fit(2, "climatology").forecast(ds)
+    np.testing.assert_allclose(xr.load_dataset(tmp_path / "f.nc").aod550, expected.aod550, rtol=1e-5)
+
+
+def test_trend_finds_a_known_slope(cube, tmp_path, capsys):
+    ds = xr.load_dataset(cube)
+    (ds + 0.12 * (ds.time.dt.year - 2015)).to_netcdf(rising := tmp_path / "rising.nc")
+    run("trend", rising, "--mean", "--no-autocorrelation")
+    heads, numbers = (line.split() for line in capsys.readouterr().out.splitlines())
+    expected = xr.load_dataset(rising).aod.region_mean().aod.trend(autocorrelation=False)
+    assert float(numbers[heads.index("slope")]) == pytest.approx(float(expected.slope), rel=1e-3)
+    assert float(numbers[heads.index("p_value")]) == pytest.approx(float(expected.p_value), rel=1e-3)
+
+
+@pytest.fixture
+def stations(cube, tmp_path):
+    """Two stations that read 0.1 less than the cube."""
+    ground = xr.load_dataset(cube).aod.at({"a": (-2.5, 0.5), "b": (0.5, 2.5)}) - 0.1
+    return ground.aod.export(tmp_path / "stations.csv")
+
+
+@pytest.mark.filterwarnings("ignore:Maps have no coasts")
+def test_validate_prints_and_saves_the_agreement(cube, stations, tmp_path, capsys):
+    run("validate", cube, "--ground", stations, "--envelope", "0.2,0", "-o", tmp_path / "v.nc")
+    assert re.search(r"site_bias.*\na +0\.1 ", capsys.readouterr().out, re.DOTALL)
+    result = xr.load_dataset(tmp_path / "v.nc")
+    assert (float(result.bias), result.n_matches, result.within_expected_error) == (
+        pytest.approx(0.1),
+        120,
+        1,
+    )
+    run("plot", tmp_path / "v.nc", "--dpi", "40", "-o", tmp_path / "v.png")
+
+
+def test_calibrate_learns_saves_and_applies(cube, stations, tmp_path, capsys):
+    model, paths = tmp_path / "c.aodgrid", [tmp_path / "new.nc", tmp_path / "saved.nc"]
+    run("calibrate", cube, "--reference", stations, "--method", "linear", "--save", model, "-o", paths[0])
+    assert "rmse" in capsys.readouterr().out.lower()
+    run("calibrate", cube, "--model", model, "--quantiles", "0.1,0.9", "-o", paths[1])
+    for path in paths:
+        np.testing.assert_allclose(
+            xr.load_dataset(path).aod550, xr.load_dataset(cube).aod550 - 0.1, atol=5e-3
+        )
+    assert xr.load_dataset(paths[1])["quantile"].values.tolist() == [0.1, 0.9]
+    assert main(["forecast", cube, "--model", str(model)]) == 1
+    assert "holds a calibration" in capsys.readouterr().err
+
+
+def test_harmonize_undoes_a_known_distortion(cube, tmp_path, capsys):
+    ds = xr.load_dataset(cube)
+    ds.isel(time=slice(48)).to_netcdf(tmp_path / "old.nc")
+    (1.25 * ds.isel(time=slice(12, None)) + 0.05).to_netcdf(tmp_path / "b.nc")
+    records = [f"new={tmp_path / 'b.nc'}", tmp_path / "old.nc", "--reference", "old"]
+    run("harmonize", *records, "-o", tmp_path / "joined.nc")
+    np.testing.assert_allclose(xr.load_dataset(tmp_path / "joined.nc").aod550, ds.aod550, atol=1e-4)
+    run("harmonize", *records, "--point", "-2.5,0.5")
+    printed = capsys.readouterr().out
+    assert "unadjusted_rmse" in printed
+    assert float(printed.splitlines()[-1].split()[1]) == pytest.approx(float(ds.aod550[-1, 0, 0]), abs=1e-3)
