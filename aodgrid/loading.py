@@ -1,22 +1,31 @@
 """``load_model``: whatever ``save`` wrote."""
 
-from typing import Any
+from typing import TypeVar, overload
 
 from aodgrid.calibration.calibration import Calibration
+from aodgrid.core.errors import AodgridError
 from aodgrid.core.files import StrPath
 from aodgrid.forecasting.archive import read_archive
 from aodgrid.forecasting.fitted import FittedModel
 from aodgrid.models.base import Fitted, Forecaster
 
 
-# The file decides the type, and a union would make every caller's type checker ask which.
-def load_model(path: StrPath) -> FittedModel | Any:
+T = TypeVar("T", FittedModel, Calibration)
+
+
+@overload
+def load_model(path: StrPath) -> FittedModel: ...
+@overload
+def load_model(path: StrPath, kind: type[T]) -> T: ...
+def load_model(path: StrPath, kind: type | None = None) -> FittedModel | Calibration:
     """Read a model or a calibration that ``save(path)`` wrote. Loading runs no code from the file.
 
     Parameters
     ----------
     path : str or Path
         A saved model, from this version of aodgrid or an earlier one.
+    kind : FittedModel or Calibration, optional
+        What the file must hold. Without it either is read, but type checkers expect a fitted model.
 
     Examples
     --------
@@ -28,7 +37,10 @@ def load_model(path: StrPath) -> FittedModel | Any:
     >>> fitted.forecast(aod).aod550.values
     array([0.4, 0.4])
     """
-    return read_archive(path, _checked)
+    found = read_archive(path, _checked)
+    if kind is not None and not isinstance(found, kind):
+        raise AodgridError(f"{path} holds a {type(found).__name__}, not a {kind.__name__}. Give another one.")
+    return found
 
 
 def _checked(model: object) -> FittedModel | Calibration:

@@ -53,7 +53,7 @@ def section(title, owner, names):
     rows = [
         row(name, item)
         for name, item in members.items()
-        if callable(item) and name not in ("AodgridError", "FittedModel", "Status")
+        if callable(item) and name not in ("AodgridError", "Calibration", "FittedModel", "Status")
     ]
     return "\n".join([f"## {title}", "", "| Call | Does |", "|---|---|", *rows, ""])
 
@@ -65,6 +65,7 @@ def reference():
         section("The accessor `.aod`", accessor, vars(type(accessor))),
         section("Figures, under `.aod.plot`", accessor.plot, vars(type(accessor.plot))),
         section("A fitted model", aodgrid.FittedModel, vars(aodgrid.FittedModel)),
+        section("A calibration", aodgrid.Calibration, vars(aodgrid.Calibration)),
         section("Models, in `aodgrid.models`", aodgrid.models, dir(aodgrid.models)),
     )
     return "\n".join([INTRODUCTION, *sections])

@@ -91,6 +91,7 @@ def public_callables():
         "aod": (accessor, vars(AodAccessor)),
         "plot": (accessor.plot, vars(PlotAccessor)),
         "fitted": (aodgrid.FittedModel, vars(aodgrid.FittedModel)),
+        "calibration": (aodgrid.Calibration, vars(aodgrid.Calibration)),
         "models": (aodgrid.models, aodgrid.models.__all__),
     }
     found = {
@@ -100,7 +101,7 @@ def public_callables():
         if not name.startswith("_")
     }
     # Users receive these, and do not call them.
-    results = ("ag.AodgridError", "ag.FittedModel", "aod.plot", "models.Status")
+    results = ("ag.AodgridError", "ag.Calibration", "ag.FittedModel", "aod.plot", "models.Status")
     return {name: item for name, item in found.items() if callable(item) and name not in results}
 
 

@@ -108,6 +108,7 @@ class Calibration:
 
         Parameters
         ----------
+        data : Dataset or DataArray
         covariates : optional
             As in ``calibrate``. Those that the data hold under their names need not be given.
         quantiles : list of float, optional
@@ -172,6 +173,12 @@ class Calibration:
         """Write the calibration to one file, which ``aodgrid.load_model`` reads. It holds no pickle.
 
         Of scikit-learn's regressors, linear ones, forests and ``GradientBoostingRegressor`` can be saved.
+
+        Parameters
+        ----------
+        path : str or Path
+        overwrite : bool
+            Whether to replace a saved model or calibration at ``path``.
         """
         if isinstance(self.mapping, Estimator):
             raise AodgridError(

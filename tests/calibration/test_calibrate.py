@@ -249,6 +249,8 @@ def test_a_saved_calibration_is_the_same(region, tmp_path):
     assert repr(loaded) == repr(found) and "30 stations kriged" in repr(found)
     with pytest.raises(ag.AodgridError, match="Calibration"):
         aod.aod.forecast(1, loaded)
+    with pytest.raises(ag.AodgridError, match="holds a Calibration, not a FittedModel"):
+        ag.load_model(tmp_path / "a.aodgrid", ag.FittedModel)
 
 
 def test_damaged_trees_are_refused(tmp_path):

@@ -13,10 +13,11 @@ import xarray as xr
 import aodgrid as ag
 from aodgrid.forecasting.migration import TITLES
 from aodgrid.forecasting.tags import TAGS
-from tests.released.write import forecast
+from tests.released.write import QUANTILES, calibrations, forecast
 
 FIRST = Path(__file__).with_name("0.1.0")
 MODELS = sorted(Path(__file__).parent.glob("*/models/*.aodgrid"))
+CALIBRATIONS = sorted(Path(__file__).parent.glob("*/calibrations/*.aodgrid"))
 
 
 def relative_difference(found, stored):
@@ -29,7 +30,9 @@ def test_the_models_are_all_there():
 
 def test_format_2_has_a_file_with_each_tag():
     documents = [
-        zipfile.ZipFile(path).read("model.json").decode() for path in MODELS if FIRST not in path.parents
+        zipfile.ZipFile(path).read("model.json").decode()
+        for path in MODELS + CALIBRATIONS
+        if FIRST not in path.parents
     ]
     # The pretrained model has no weights of its own to save, and is tested with the real ones.
     assert [
@@ -51,6 +54,12 @@ def test_a_saved_model_forecasts_as_it_did(path):
     # The filter of auto, and the method behind any model's quantiles, may improve between releases.
     assert relative_difference(found.aod550, stored.aod550) < (0.03 if model.startswith("auto") else 0.001)
     assert relative_difference(found.aod550_quantiles, stored.aod550_quantiles) < 0.1
+
+
+@pytest.mark.parametrize("path", CALIBRATIONS, ids=lambda path: f"{path.parents[1].name}/{path.stem}")
+def test_a_saved_calibration_estimates_as_it_did(path):
+    found = ag.load_model(path).apply(calibrations()[0], quantiles=QUANTILES)
+    xr.testing.assert_allclose(found, xr.load_dataset(path.with_suffix(".nc")), rtol=1e-4)
 
 
 def test_a_store_opens_and_grows(tmp_path):

@@ -6,6 +6,7 @@ Run it once for each release that changes the format. Files that exist are kept.
 """
 
 import sys
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 
@@ -87,6 +88,28 @@ CASES = {
 }
 
 
+def calibrations():
+    """Between them, every record that a calibration can hold, and the data to apply them to."""
+    from sklearn.linear_model import LinearRegression
+
+    aod = record("daily-drifting").aod550.isel(lat=slice(6), lon=0).rename(lat="site")
+    aod = aod.assign_coords(lat=("site", aod.site.values / 5))
+    ground = (40 * aod + 3 * np.sin(xr.DataArray(np.arange(120), dims="time")) + np.cos(aod * 900)).rename(
+        "pm25"
+    )
+    methods = {"trees": "trees", "plane": LinearRegression()}
+    return aod, {name: partial(aod.aod.calibrate, ground, method=method) for name, method in methods.items()}
+
+
+def write_calibrations(folder):
+    folder.mkdir(exist_ok=True)
+    aod, cases = calibrations()
+    for name, learn in cases.items():
+        if not (folder / f"{name}.aodgrid").exists():
+            (calibration := learn()).save(folder / f"{name}.aodgrid")
+            calibration.apply(aod, quantiles=QUANTILES).to_netcdf(folder / f"{name}.nc")
+
+
 def write(folder, name):
     data = record(name.partition(".")[0])
     fitted = CASES[name](data.isel(time=slice(-12)))
@@ -97,6 +120,7 @@ def write(folder, name):
 if __name__ == "__main__":
     models = Path(sys.argv[1]) / "models"
     models.mkdir(parents=True, exist_ok=True)
+    write_calibrations(models.with_name("calibrations"))
     for case in sys.argv[2:] or CASES:
         if not (models / f"{case}.aodgrid").exists():
             write(models, case)
