@@ -9,7 +9,6 @@ from aodgrid.forecasting.archive import read_archive
 from aodgrid.forecasting.fitted import FittedModel
 from aodgrid.models.base import Fitted, Forecaster
 
-
 T = TypeVar("T", FittedModel, Calibration)
 
 

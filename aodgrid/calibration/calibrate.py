@@ -29,6 +29,7 @@ def calibrate(
     method: str | Any = "auto",
     radius: float | None = None,
     window: str | timedelta | None = None,
+    min_days: int | None = None,
 ) -> Calibration:
     """Learn how a record maps onto AERONET, another sensor or ground PM, and test that on held-out data.
 
@@ -48,7 +49,7 @@ def calibrate(
         ``"regression"`` takes the better of the next two on held-out data, and ``"auto"`` the best of all.
     radius : float, optional
         Kilometres around a station over which a cube is averaged. By default it takes the station's cell.
-    window : str or Timedelta, optional
+    window, min_days : optional
         As in `validate`.
 
     Returns
@@ -82,7 +83,7 @@ def calibrate(
             f"{truth.name!r} is the target, so it cannot be a covariate. Leave it out of those."
         )
     inputs = tuple(Input.of(name, given.array) for name, given in arrays.items())
-    pairs = pair(side, inputs, arrays, other, truth, radius, window)
+    pairs = pair(side, inputs, arrays, other, truth, radius, window, min_days)
     floor = float(quantity_of(truth).floor(np.array(pairs.target.min(initial=np.inf))))
     learnt = learn(Matches(**vars(pairs), floor=floor), method)
     raw = {"rmse": np.nan, "bias": np.nan}
@@ -103,6 +104,7 @@ def calibrate(
         floor=floor,
         radius=radius,
         window=None if window is None else str(window),
+        min_days=min_days,
         **learnt._replace(
             held_out={way: each | uncorrected for way, each in learnt.held_out.items()}
         )._asdict(),

@@ -68,6 +68,7 @@ class Calibration:
     floor: float
     radius: float | None
     window: str | None
+    min_days: int | None
     method: str
     mapping: Mapping
     scaling: Scaling
@@ -223,7 +224,7 @@ class Calibration:
         truth = pick(other.ds, self.target if self.target in other.ds else None)
         Input(self.target, self.attrs.get("units")).columns(truth)
         arrays = self._arrays(side.ds, covariates, var)
-        pairs = pair(side, self.inputs, arrays, other, truth, self.radius, self.window)
+        pairs = pair(side, self.inputs, arrays, other, truth, self.radius, self.window, self.min_days)
         if not (kept := np.isfinite(pairs.places).all(axis=1)).any():
             raise AodgridError("The reference has 0 matches with a position and every input. Leave it out.")
         residuals, scores = pairs.target - self.mapping(pairs.rows), self.scaling.held(pairs.rows)

@@ -34,10 +34,11 @@ def pair(
     target: xr.DataArray,
     radius: float | None,
     window: str | timedelta | None,
+    min_days: int | None,
 ) -> Pairs:
     """Without a ``radius``, a station takes the cell that holds it, as a calibration takes single cells."""
     array = arrays[inputs[0].name].array
-    rules = replace(rules_for(side, array, radius, window), in_cell=radius is None)
+    rules = replace(rules_for(side, array, radius, window, min_days=min_days), in_cell=radius is None)
     columns = {"input 0": array} | {
         f"input {n}": xr.DataArray(
             column.set_dims(array.sizes), {dim: array[dim].variable for dim in array.indexes}

@@ -173,6 +173,14 @@ def test_a_cube_is_calibrated_to_a_coarser_one(region):
     np.testing.assert_allclose(found.apply(aod).aod550, 0.8 * aod + 0.1, atol=0.005)
 
 
+def test_months_need_enough_days_on_each_side():
+    ds = series()
+    months, sparse = ds.aod550.resample(time="MS").mean(), ds.pm25.where(ds.time.dt.day <= 3)
+    with pytest.raises(ag.AodgridError, match="5 days on each side"):
+        months.aod.calibrate(sparse)
+    assert months.aod.calibrate(sparse, min_days=3).scores.n.item() == 24
+
+
 def test_a_forecast_keeps_its_own_uncertainty_and_sees_no_stations(region):
     aod, height, *_, found = region
     forecast = aod[:100].aod.forecast(2, "persistence", quantiles=BAND)
