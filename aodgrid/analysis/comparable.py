@@ -24,6 +24,8 @@ def counterpart(satellite: xr.DataArray, ground: xr.Dataset) -> xr.DataArray:
     names = measurements(ground)
     if not names:
         raise AodgridError(f"The ground data hold no measurements, only {list(ground)}.")
+    # A Dataset of several sensors may hold the satellite's own values too.
+    names = [name for name in names if not _is_copy(satellite, ground[name])] or names
     reasons = {name: difference(satellite, ground[name]) for name in names}
     alike = [name for name in names if reasons[name] is None]
     if not alike:
@@ -41,6 +43,11 @@ def counterpart(satellite: xr.DataArray, ground: xr.Dataset) -> xr.DataArray:
             f"The ground data hold {', '.join(alike)}. Pass the one to compare, as in ground[{alike[0]!r}]."
         )
     return ground[AOD if AOD in alike else alike[0]]
+
+
+def _is_copy(first: xr.DataArray, second: xr.DataArray) -> bool:
+    in_memory = first.chunks is None and second.chunks is None
+    return in_memory and first.name == second.name and first.variable.equals(second.variable)
 
 
 def is_same_quantity(first: xr.DataArray, second: xr.DataArray) -> bool:

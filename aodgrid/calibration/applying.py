@@ -25,7 +25,6 @@ class Application:
     ranges, months : each input's least and greatest value in training, and its twelfths of the year
     phases : the time of year of each of the data's steps
     solved : `Kriging.at_times` for those steps, if there are residuals to spread
-    apart : how many standard deviations lie between a forecast's two bounds, or 0 for other data
     """
 
     mapping: Mapping
@@ -38,13 +37,13 @@ class Application:
     kriging: Kriging | None
     solved: np.ndarray | None
     levels: tuple[float, ...]
-    apart: float
     dtype: np.dtype
 
     def over(self, dims: tuple[str, ...], given: list[xr.Variable]) -> tuple[xr.Variable, ...]:
         """The estimate, the flag and the quantiles, on ``dims`` that start with time.
 
-        ``given`` holds the longitudes, the latitudes, the inputs and any bounds, each on some of those.
+        ``given`` holds the longitudes, the latitudes, the inputs and, for a forecast, its median and its
+        quantiles. Each lies on some of those dimensions.
         """
         steps = xr.Variable("time", np.arange(len(self.phases)))
         arrays = [each.set_dims(dims).data for each in (steps, *given)]
@@ -88,25 +87,31 @@ class Application:
             # Columns lie in one piece each, which is how the mappings read them.
             rows = np.array([*columns[:count], self.phases[steps[times][known]]], float).T
             mean, explained = self.mapping(rows), np.zeros(len(rows))
-            inherited = self._inherited(rows, columns[count:])
             if self.kriging and self.solved is not None and covariance is not None:
                 spread = self.kriging.spread(self.solved[:, steps[times, 0]], covariance)[:, known]
                 mean, explained = mean + self.kriging.correction(spread, self.scaling.held(rows)), spread[2]
             found[0][times, places][known] = mean = np.maximum(mean, self.floor)
             found[1][times, places][known] = self._is_outside(rows)
             if self.levels:
-                band = self.band.quantiles(mean, explained, self.levels, inherited)
+                band = self._quantiles(mean, explained, rows, columns[count:])
                 found[2][times, places][known] = np.maximum(band, self.floor).T
 
-    def _inherited(self, rows: np.ndarray, bounds: list[np.ndarray]) -> np.ndarray | float:
-        """The standard deviation of the estimate that a forecast's own errors bring."""
-        if not bounds:
-            return 0.0
-        # A bound that is absent leaves the band unknown, but a mapping takes no gaps.
-        low, high = (
-            self.mapping(np.column_stack([np.nan_to_num(each), rows[:, 1:]])) + 0 * each for each in bounds
+    def _quantiles(
+        self, mean: np.ndarray, explained: np.ndarray, rows: np.ndarray, forecast: list[np.ndarray]
+    ) -> np.ndarray:
+        """For a forecast, its quantiles' and the band's distances from their medians add in squares.
+
+        That is exact where either has no errors, so a skewed forecast stays skewed.
+        """
+        if not forecast:
+            return self.band.quantiles(mean, explained, self.levels)
+        # A quantile that is absent leaves the band unknown, but a mapping takes no gaps.
+        median, *mapped = (
+            self.mapping(np.column_stack([np.nan_to_num(each), rows[:, 1:]])) + 0 * each for each in forecast
         )
-        return np.abs(high - low) / self.apart
+        middle, *own = self.band.quantiles(mean, explained, (0.5, *self.levels))
+        apart = np.hypot(np.array(mapped) - median, np.array(own) - middle)
+        return median + (middle - mean) + np.sign(np.array(self.levels) - 0.5)[:, None] * apart
 
     def _is_outside(self, rows: np.ndarray) -> np.ndarray:
         # Averaging may have rounded the training values.

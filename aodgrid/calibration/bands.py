@@ -42,17 +42,10 @@ class Band:
         return cls(level, power, gain, error_quantiles(scaled, independent, SCORES))
 
     def quantiles(
-        self,
-        estimates: np.ndarray,
-        explained: np.ndarray | float,
-        levels: tuple[float, ...],
-        inherited: np.ndarray | float = 0.0,
+        self, estimates: np.ndarray, explained: np.ndarray, levels: tuple[float, ...]
     ) -> np.ndarray:
-        """``(level, row)``. ``inherited`` is the standard deviation that the inputs' own errors add."""
-        # The distance between the normal scores -1 and 1 is two standard deviations.
-        deviation = np.ptp(np.interp([-1, 1], SCORES, self.shape)) / 2 or self.level * 1e-9
-        scale = np.hypot(self._scale(estimates, explained), inherited / deviation)
-        return Distribution(estimates, scale, self.shape).quantiles(levels)
+        """``(level, row)``."""
+        return Distribution(estimates, self._scale(estimates, explained), self.shape).quantiles(levels)
 
     def _scale(self, estimates: np.ndarray, explained: np.ndarray | float) -> np.ndarray:
         size = np.maximum(np.abs(estimates) / self.level, _LEAST_LEVEL) ** self.power

@@ -10,7 +10,7 @@ from aodgrid.analysis.collocation import Side
 from aodgrid.analysis.comparable import counterpart, difference, to_same_units
 from aodgrid.analysis.validation import agreement
 from aodgrid.calibration.calibration import Calibration
-from aodgrid.calibration.inputs import Covariates, Given, Input, find
+from aodgrid.calibration.inputs import Covariates, Given, Input, find, step_days
 from aodgrid.calibration.learning import METHODS, Matches, learn
 from aodgrid.calibration.pairing import pair
 from aodgrid.core.companions import measurements
@@ -101,6 +101,7 @@ def calibrate(
         period=np.array([pairs.time.min(), pairs.time.max()]),
         ranges=np.array([pairs.rows.min(axis=0), pairs.rows.max(axis=0)])[:, :-1],
         months=np.unique((12 * pairs.rows[:, -1]).astype(int)),
+        step=step_days(array),
         floor=floor,
         radius=radius,
         window=None if window is None else str(window),

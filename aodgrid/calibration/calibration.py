@@ -12,7 +12,7 @@ from aodgrid.analysis.collocation import Side
 from aodgrid.calibration.applying import Application
 from aodgrid.calibration.bands import Band
 from aodgrid.calibration.estimators import Estimator
-from aodgrid.calibration.inputs import Covariates, Given, Input, columns_of, find, time_of_year
+from aodgrid.calibration.inputs import Covariates, Given, Input, columns_of, find, step_days, time_of_year
 from aodgrid.calibration.kriging import Kriging, Reports
 from aodgrid.calibration.mappings import Mapping, Scaling
 from aodgrid.calibration.pairing import pair
@@ -38,7 +38,7 @@ _MEANINGS = {
     "bias_uncorrected": "mean error before calibration",
 }
 _FLAG = {
-    "long_name": "whether an input or the month lies outside what the calibration was trained on",
+    "long_name": "whether an input, the month or the step lies outside what the calibration was trained on",
     "flag_values": np.array([0, 1], np.int8),
     "flag_meanings": "within_training outside_training",
 }
@@ -65,6 +65,7 @@ class Calibration:
     period: np.ndarray
     ranges: np.ndarray
     months: np.ndarray
+    step: float
     floor: float
     radius: float | None
     window: str | None
@@ -135,7 +136,7 @@ class Calibration:
         arrays = self._arrays(whole, covariates, var)
         array, is_forecast = arrays[self.inputs[0].name].array, "init" in ds.coords
         columns = columns_of(self.inputs, arrays, array)
-        bounds, apart = _forecast_bounds(whole, array) if levels and is_forecast else ([], 0.0)
+        bounds = _forecast_quantiles(whole, array, levels) if levels and is_forecast else []
         # A forecast must not see the stations' reports of the times that it forecasts.
         kriging = None if is_forecast else self.kriging
         if reference is not None:
@@ -151,12 +152,11 @@ class Calibration:
             self.band,
             self.floor,
             self.ranges,
-            self.months,
+            self.months if self._suits_step(array) else self.months[:0],
             time_of_year(times, array),
             None if solved is None else kriging,
             solved,
             levels,
-            apart,
             np.promote_types(array.dtype, np.float32),
         )
         dims = ("time", *(str(dim) for dim in array.dims if dim != "time"))
@@ -183,8 +183,8 @@ class Calibration:
         """
         if isinstance(self.mapping, Estimator):
             raise AodgridError(
-                f"A {self.method} cannot be saved without pickle. Use one of aodgrid's methods, a linear "
-                "regressor, a forest or GradientBoostingRegressor."
+                f"A {self.method} cannot be saved without pickle. Use one of aodgrid's methods, a "
+                "regressor whose estimates are linear in its inputs, a forest or GradientBoostingRegressor."
             )
         write_archive(self, path, overwrite=overwrite)
 
@@ -198,11 +198,19 @@ class Calibration:
         about = f"{self.target} from {names}\n{self.method}{stations}, {first} to {last}"
         return f"<aodgrid calibration>\n{about}\n{table}"
 
+    def _suits_step(self, array: xr.DataArray) -> bool:
+        """Steps of up to a day count as one kind. A lone map does not show its step."""
+        return array.sizes["time"] < 2 or 0.5 < max(step_days(array), 1) / max(self.step, 1) < 2
+
     def _arrays(self, ds: xr.Dataset, covariates: Covariates, var: str | None) -> dict[str, Given]:
         """The inputs by their names in training."""
         own, *others = (each.name for each in self.inputs)
-        rest = [name for name in measurements(ds) if name not in others]
-        array = pick(ds, var or (own if own in ds else rest[0] if len(rest) == 1 else None))
+        if var is None and own not in ds:
+            raise AodgridError(
+                f"The calibration was learnt for {own!r}, but the data hold {', '.join(measurements(ds))}. "
+                "If one of those is the same quantity from the same sensor, name it with var=."
+            )
+        array = pick(ds, var or own)
         found = find(ds, covariates, str(array.name))
         found = find(ds, [name for name in others if name not in found and name in ds.variables], own) | found
         if absent := [name for name in others if name not in found]:
@@ -253,14 +261,24 @@ class Calibration:
         return result.assign({name: ds[name].variable for name in _KEPT if name in ds.data_vars})
 
 
-def _forecast_bounds(ds: xr.Dataset, array: xr.DataArray) -> tuple[list[xr.Variable], float]:
-    """A forecast's lowest and highest quantile, and the standard deviations between them."""
+def _forecast_quantiles(ds: xr.Dataset, array: xr.DataArray, levels: tuple[float, ...]) -> list[xr.Variable]:
+    """A forecast's median and quantiles, which are linear in the normal score between those it has."""
     band = ds.get(f"{array.name}_quantiles")
     if band is None or band.sizes.get("quantile", 0) < 2:
         raise AodgridError(
             "The band of a calibrated forecast must include the forecast's own. Make the forecast with two "
             "or more quantiles, such as quantiles=[0.05, 0.95], and give apply its whole Dataset."
         )
-    band = band.sortby("quantile")
-    apart = float(np.ptp(ndtri(band["quantile"].to_numpy())))
-    return [band.variable.isel(quantile=0), band.variable.isel(quantile=-1)], apart
+    held = dict(
+        zip(band["quantile"].to_numpy().tolist(), band.variable.transpose("quantile", ...), strict=True)
+    )
+    below, above = [level for level in held if level < 0.5], [level for level in held if level > 0.5]
+    if below and above:
+        held.setdefault(0.5, np.minimum(np.maximum(array.variable, held[max(below)]), held[min(above)]))
+    known, found = sorted(held), []
+    for level in (0.5, *levels):
+        first = int(np.clip(np.searchsorted(known, level) - 1, 0, len(known) - 2))
+        low, high = known[first : first + 2]
+        share = float((ndtri(level) - ndtri(low)) / (ndtri(high) - ndtri(low)))
+        found.append(held[low] + share * (held[high] - held[low]))
+    return found

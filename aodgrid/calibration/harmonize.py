@@ -55,6 +55,7 @@ def harmonize(
         The sensor whose scale is kept. By default it is the first.
     var : str, optional
         The variable to use in each Dataset, where there are several.
+        A Dataset without it gives the variable that has its sensor's name.
     combine : {"first", "mean"}
         Where several sensors have a value, take the reference's or else the first's, or take their mean. A
         mean is less noisy than one sensor, so its variance changes wherever an overlap starts or ends.

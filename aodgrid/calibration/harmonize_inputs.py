@@ -38,7 +38,8 @@ class Sensor:
     def of(cls, name: str, data: xr.Dataset | xr.DataArray, var: str | None) -> Self:
         try:
             ds, times = in_time_order(data)
-            array = pick(ds, var if isinstance(data, xr.Dataset) else None)
+            own = name if name in ds.data_vars and var not in ds.data_vars else var
+            array = pick(ds, own if isinstance(data, xr.Dataset) else None)
             if "time" not in array.dims:
                 raise AodgridError(
                     f"{array.name!r} does not vary in time. Choose another variable with var=."

@@ -13,9 +13,9 @@ from aodgrid.core.companions import measurements
 from aodgrid.core.directions import unit_vectors
 from aodgrid.core.errors import AodgridError, choose
 from aodgrid.core.marks import observed
-from aodgrid.core.quantity import is_direction
+from aodgrid.core.quantity import is_direction, is_signed
 from aodgrid.core.standard import standardize
-from aodgrid.core.step import Step
+from aodgrid.core.step import DAY, Step
 from aodgrid.core.time import regular_index, year_fraction
 from aodgrid.core.variables import as_dataset
 from aodgrid.forecasting.covariates import categories_of, encoded
@@ -34,12 +34,17 @@ class Input:
     units: str | None
     categories: list[str] | None = None
     is_angle: bool = False
+    is_signed: bool = True
 
     @classmethod
     def of(cls, name: str, array: xr.DataArray) -> Self:
         units = array.attrs.get("units")
         return cls(
-            name, None if units is None else str(units), categories_of(name, array), is_direction(array)
+            name,
+            None if units is None else str(units),
+            categories_of(name, array),
+            is_direction(array),
+            is_signed(array),
         )
 
     def columns(self, array: xr.DataArray) -> list[xr.DataArray]:
@@ -49,6 +54,11 @@ class Input:
                 f"The calibration was learnt with {self.name!r} in the units {self.units!r}, but its "
                 f"{array.size:,} values are now in {array.attrs['units']!r}. Convert them, and set the "
                 "attribute units."
+            )
+        if is_signed(array) and not self.is_signed:
+            raise AodgridError(
+                f"The calibration was learnt with {self.name!r} as an amount, but its {array.size:,} "
+                "values are now anomalies or differences. Apply it to the amounts themselves."
             )
         columns = list(encoded(self.name, array, self.categories).values())
         columns = [column if column.dtype.kind == "f" else column.astype(float) for column in columns]
@@ -85,7 +95,9 @@ def find(ds: xr.Dataset, covariates: Covariates, var: str) -> dict[str, Given]:
 
 def _arrays(ds: xr.Dataset, item: object) -> Iterator[tuple[str, Given]]:
     if isinstance(item, str):
-        name = choose("covariate", item, [str(name) for name in ds.variables if name != "time"])
+        name = choose(
+            "covariate", item, [str(name) for name in ds.variables if name not in ("time", "spatial_ref")]
+        )
         yield (
             name,
             Given(
@@ -131,10 +143,14 @@ def columns_of(inputs: Sequence[Input], arrays: Mapping[str, Given], data: xr.Da
     return found
 
 
+def step_days(data: xr.DataArray) -> float:
+    """The length of the data's steps, and 0 for moments."""
+    try:
+        return float(Step.of(regular_index(data)).length / DAY)
+    except AodgridError:
+        return 0.0
+
+
 def time_of_year(starts: np.ndarray, data: xr.DataArray) -> np.ndarray:
     """How far through the year the middle of each of the data's steps lies."""
-    try:
-        half = Step.of(regular_index(data)).length / 2
-    except AodgridError:
-        half = pd.Timedelta(0)
-    return year_fraction(pd.DatetimeIndex(starts) + half)
+    return year_fraction(pd.DatetimeIndex(starts) + step_days(data) / 2 * DAY)

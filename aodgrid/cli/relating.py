@@ -13,6 +13,7 @@ from aodgrid.cli.inputs import Opening, Tables, names_or_records
 from aodgrid.cli.options import Computing, Mean, Output, Source, Variable, Words, as_text
 from aodgrid.core.errors import AodgridError
 from aodgrid.core.files import Kind, check_target
+from aodgrid.core.variables import pick
 
 
 @Parameter(name="*", group="Matching")
@@ -48,6 +49,7 @@ def validate(
     /,
     *,
     ground: Annotated[list[str], Parameter(alias="--reference")],
+    target: str | None = None,
     overpass: Words = None,
     min_ground: int | None = None,
     min_days: int | None = None,
@@ -73,6 +75,8 @@ def validate(
     ----------
     ground
         The stations' file, folder or pattern, such as AERONET's. It can be repeated.
+    target
+        The variable of the ground data, where several could be meant.
     overpass
         Local solar hours of the overpasses, such as 10.5, in place of the platforms' own.
     min_ground
@@ -95,7 +99,8 @@ def validate(
     )
     with computing.running("validate"):
         data = replace(opening, freq=None).open(source, mean=mean)
-        result = data.aod.validate(matching.open(ground, opening, mean=mean), **options)
+        below = matching.open(ground, opening, mean=mean)
+        result = data.aod.validate(below if target is None else pick(below, target), **options)
         print(as_text(_along(result, ())))
         if result.sizes.get("station", 0) > 1:
             print(f"\n{as_text(_along(result, ('station',)))}")
@@ -113,6 +118,7 @@ def calibrate(
     target: str | None = None,
     covariates: list[str] | None = None,
     method: str | None = None,
+    min_days: int | None = None,
     quantiles: Words = None,
     var: Variable = None,
     mean: Mean = False,
@@ -146,11 +152,15 @@ def calibrate(
         Variables of the source, or a file, folder or pattern of other records or maps. It can be repeated.
     method
         auto (the default), regression, linear, log-linear or trees.
+    min_days
+        The fewest days behind a mean over a longer step.
     quantiles
         Quantiles to estimate too, such as 0.05,0.95.
     """
     output.check()
-    learning = values.given(target=target, method=method, radius=matching.radius, window=matching.window)
+    learning = values.given(
+        target=target, method=method, min_days=min_days, radius=matching.radius, window=matching.window
+    )
     if model is None and reference is None:
         raise AodgridError("Give --reference to learn a calibration, or --model to apply a saved one.")
     if model is not None and (unusable := [*learning, *values.given(save=save)]):

@@ -141,7 +141,7 @@ def plot_map(
     columns = shape[-1] if len(facets) > 1 and shape[-1] <= 4 else None
     marks = _significance(ds, array)
     if marks is not None:
-        heading = "Dots mark significant trends" if marks.any() else "No cell's trend is significant"
+        heading = "Dots mark significant trends" if marks.any() else "No trend is significant"
     heading = "\n".join(filter(None, (heading, last_observation(ds, array)))) if title is None else title
     colours, extend = colour_scale(array, vmin, vmax, cmap, center)
     if ax is None:

@@ -198,6 +198,31 @@ def test_a_forecast_keeps_its_own_uncertainty_and_sees_no_stations(region):
         found.apply(forecast.aod550, covariates=height, quantiles=BAND)
 
 
+@pytest.mark.parametrize("given", [[0.05, 0.5, 0.95], BAND])
+def test_an_exact_calibration_keeps_the_skew_of_a_forecast(given):
+    aod = series().aod550
+    forecast = aod.aod.forecast(3, quantiles=given)
+    found = aod.aod.calibrate((50 * aod + 5).rename("pm25"), method="linear").apply(forecast, quantiles=given)
+    np.testing.assert_allclose(found.pm25_quantiles, 50 * forecast.aod550_quantiles + 5, rtol=0.005)
+
+
+def test_another_step_is_flagged_and_another_quantity_refused():
+    aod = series().aod550
+    found = aod.aod.calibrate(2 * aod, method="linear")
+    assert found.apply(aod.aod.composite("MS")).extrapolated.all() and not found.apply(aod).extrapolated.any()
+    with pytest.raises(ag.AodgridError, match="learnt for 'aod550', but the data hold aod470"):
+        found.apply(aod.rename("aod470"))
+    with pytest.raises(ag.AodgridError, match="now anomalies"):
+        found.apply(aod.aod.anomalies())
+
+
+def test_a_sensor_is_not_taken_as_its_own_reference():
+    aod = series().aod550
+    sensors = xr.Dataset({"terra": aod, "aeronet": 0.8 * aod})
+    assert sensors.terra.aod.calibrate(sensors, method="linear").target == "aeronet"
+    assert sensors.terra.aod.validate(sensors).slope == pytest.approx(1.25)
+
+
 def test_values_outside_training_are_flagged_and_gaps_stay():
     ds = series(100)
     found, new = learn(ds), xr.concat([ds, series(200).isel(time=slice(100, None))], "time")

@@ -37,7 +37,7 @@ def is_series(path: str) -> bool:
     if "://" in path or not path.lower().endswith(STORED):
         return False
     with suppress(OSError, ValueError), _opened(path) as ds:
-        plain = "time" in ds.dims and set(map(str, ds.dims)) <= {"time", "bnds", "nv"}
+        plain = "time" in ds.dims and set(map(str, ds.dims)) <= {"time", "site", "station", "bnds", "nv"}
         return not _is_grid(ds) and (
             plain or is_ours(ds.attrs) or ds.attrs.get("featureType") == "timeSeries"
         )
