@@ -8,14 +8,14 @@ import numpy as np
 from aodgrid.models.distribution import SCORES, Distribution, error_quantiles
 
 _POWERS = np.linspace(0, 1, 11)
-_SHARES = np.linspace(0, 0.95, 20)
+_GAINS = np.linspace(0, 3, 31)
 # Errors stop shrinking with the estimate below this share of its mean size.
 _LEAST_LEVEL = 0.2
 
 
 @dataclass(frozen=True, eq=False)
 class Band:
-    """``error = (estimate / level) ** power · √(1 - gain · explained) · e``.
+    """``error = (estimate / level) ** power · (1 - explained) ** gain · e``.
 
     e has the quantiles ``shape``, and ``explained`` is the share of variance that the stations account for.
     """
@@ -36,7 +36,7 @@ class Band:
             return float(np.log(np.mean(np.abs(errors) / scale) + 1e-300) + np.log(scale).mean())
 
         level = float(np.abs(estimates).mean()) or 1.0
-        gain = float(min(_SHARES, key=lambda gain: misfit(0.5, gain))) if explained.any() else 0.0
+        gain = float(min(_GAINS, key=lambda gain: misfit(0.5, gain))) if explained.any() else 0.0
         power = float(min(_POWERS, key=lambda power: misfit(power, gain)))
         scaled = errors / cls(level, power, gain, SCORES)._scale(estimates, explained)
         return cls(level, power, gain, error_quantiles(scaled, independent, SCORES))
@@ -49,4 +49,4 @@ class Band:
 
     def _scale(self, estimates: np.ndarray, explained: np.ndarray | float) -> np.ndarray:
         size = np.maximum(np.abs(estimates) / self.level, _LEAST_LEVEL) ** self.power
-        return size * np.sqrt(1 - self.gain * explained)
+        return size * (1 - explained) ** self.gain

@@ -114,12 +114,15 @@ class Kriging:
     def covariance(self, places: np.ndarray) -> np.ndarray:
         """``(station, place)``, and 0 for a place without a position."""
         with np.errstate(invalid="ignore"):
-            return np.nan_to_num(_covariance(self.shape, _kilometres(self.places, places))).astype(np.float32)
+            apart = _kilometres(self.places, places)
+        apart[:, np.isnan(apart[0])] = np.inf
+        return _covariance(self.shape.astype(np.float32), apart.astype(np.float32))
 
     def spread(self, solved: np.ndarray, covariance: np.ndarray) -> np.ndarray:
         """``(3, time, place)``: ``Σ λ r``, ``Σ λ``, and roughly the share of variance that is explained."""
+        most = 1 - float(self.shape[0] / self.shape[:3].sum())
         explained = solved[1] @ np.square(covariance) / np.float32(self.shape[:3].sum())
-        return np.array([solved[0] @ covariance, solved[1] @ covariance, explained.clip(0, 1)])
+        return np.array([solved[0] @ covariance, solved[1] @ covariance, explained.clip(0, most)])
 
     def correction(self, spread: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """What to add to rows with this ``spread(3, row)`` and these ``scores(input, row)``."""

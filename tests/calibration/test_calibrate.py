@@ -127,6 +127,20 @@ def test_stations_correct_the_places_between_them(region):
     assert kriged.pm25_quantiles.diff("quantile").mean() < 0.6 * alone.pm25_quantiles.diff("quantile").mean()
 
 
+def test_the_band_holds_with_and_without_many_stations():
+    random, days = np.random.default_rng(0), pd.date_range("2020", periods=150)
+    places = {
+        "site": range(150),
+        "lon": ("site", random.uniform(70, 140, 150)),
+        "lat": ("site", random.uniform(20, 50, 150)),
+    }
+    aod = xr.DataArray(random.random((150, 150)), {"time": days, **places}, ("time", "site"), name="aod550")
+    ground = 30 + 50 * aod + random.normal(0, 3, aod.shape) + random.normal(0, 5, (150, 1))
+    scores = aod.aod.calibrate(ground.rename("pm25"), method="linear").scores
+    np.testing.assert_allclose(scores.rmse, [np.hypot(3, 5), 3], rtol=0.1)
+    np.testing.assert_allclose(scores.coverage, 0.9, atol=0.03)
+
+
 def test_later_stations_can_be_given(region):
     aod, height, truth, ground, _ = region
     found = aod[:80].aod.calibrate(ground, covariates=height, method="linear")

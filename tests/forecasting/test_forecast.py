@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from aodgrid import AodgridError
@@ -163,6 +163,7 @@ def test_the_floor_of_a_backtest_comes_from_the_past_alone():
     st.sampled_from(["persistence", "climatology"]),
     st.sampled_from(["h", "D", "W-MON"]),
 )
+@example([1e-259, np.nan, np.nan], "climatology", "h")
 def test_quantiles_are_finite_ordered_and_not_negative(values, model, freq):
     bounds = series(values, freq=freq).aod.forecast(30, model, quantiles=[0.01, 0.5, 0.99]).aod550_quantiles
     assert (bounds >= 0).all()

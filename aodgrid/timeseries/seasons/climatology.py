@@ -77,7 +77,7 @@ def fit_spread(values: np.ndarray, time: pd.DatetimeIndex) -> np.ndarray:
     overall, squares = size.sum(axis=1, keepdims=True) / count, np.vecdot(usual, usual)[:, None]
     typical = np.sqrt(overall**2 + squares / count)
     # The level of a series that lies around zero says nothing of its spread, and rounding is no anomaly.
-    level = np.where(mean > typical / 2, mean, np.inf)
+    level = np.where((mean > typical / 2) & (mean**2 > 0), mean, np.inf)
     varies = overall > 1e-9 * (typical + np.abs(mean))
     overall = np.where(varies, overall, np.inf)
     # A normal variable's absolute value, over its mean, has a variance of π/2 - 1.
