@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from aodgrid.analysis.alignment.places import degrees_of
-from aodgrid.analysis.alignment.records import aligned
+from aodgrid.analysis.alignment.records import aligned, frame
 from aodgrid.analysis.matchups import Observations, Rules, match_coordinates
 from aodgrid.core.errors import AodgridError
 from aodgrid.core.parallel import track
@@ -28,12 +28,8 @@ def match_cells(
         raise AodgridError("freq= is for stations. Composite both cubes to that step first.")
     arrays = {name: each.with_enough_days(rules) for name, each in {**first, **second}.items()}
     sides = [arrays[next(iter(side))] for side in (first, second)]
-    grid, steps = (
-        max(sides, key=_cell_size),
-        max(sides, key=lambda side: np.diff(regular_index(side)[:2]).sum()),
-    )
-    target = grid.isel(time=0, drop=True).expand_dims(time=len(steps))
-    target = target.assign_coords(time=steps["time"].variable)
+    steps = max(map(regular_index, sides), key=lambda index: np.diff(index[:2]).sum())
+    target = frame(max(sides, key=_cell_size), steps)
     cubes = {name: aligned(f"The cube {name!r}", array, target) for name, array in arrays.items()}
     count, random = math.prod(target.shape[1:]), np.random.default_rng(0)
     share = min(_SPARE * most / target.size, 1) if most else 1

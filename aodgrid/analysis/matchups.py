@@ -42,8 +42,12 @@ class Rules:
     in_cell: bool = False
 
     def days_needed(self, step: Step) -> int:
-        """The fewest days behind a mean over a longer step: one in six, which is five of a month."""
-        return self.min_days or max(round(step.length / DAY / 6), 2)
+        return self.min_days or usual_days(step)
+
+
+def usual_days(step: Step) -> int:
+    """The fewest days behind a mean over a longer step: one in six, which is five of a month."""
+    return max(round(step.length / DAY / 6), 2)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from aodgrid.calibration.folds import time_folds
 from aodgrid.calibration.harmonize_adjustment import MONTHS, PooledAdjustment, error_sums, match_sums, ratio
 from aodgrid.core.errors import AodgridError
 from aodgrid.core.quantity import Quantity
@@ -25,9 +26,6 @@ ERRORS = ("held_out_bias", "held_out_rmse", "unadjusted_bias", "unadjusted_rmse"
 
 # An overlap that touches this many months can see each season twice.
 _AMPLE_MONTHS = 24
-_FOLDS = 5
-# With fewer years, leaving one out would leave too little of each season, so months are left out.
-_YEARS_TO_HOLD_OUT = 4
 _SAMPLE_VALUES, _SAMPLE_SERIES = 250_000, (100, 2000)
 _BATCH_VALUES = 250_000
 
@@ -166,11 +164,10 @@ class Chain:
         return replace(self, links=tuple(links))
 
     def _folds(self, steps: np.ndarray) -> np.ndarray:
-        """The fold of each step of an overlap: its years in turn or, if they are few, its months."""
-        periods = self.time.year.to_numpy()
-        if np.unique(periods[steps]).size < _YEARS_TO_HOLD_OUT:
-            periods = self._periods
-        return np.where(steps, np.unique(periods[steps]).searchsorted(periods) % _FOLDS, 0)
+        """The fold of each step of an overlap, and 0 outside it."""
+        folds = np.zeros(len(steps), int)
+        folds[steps] = time_folds(self.time.to_numpy()[steps])
+        return folds
 
     def joined(self, values: np.ndarray) -> Results:
         """The `outputs` for some series."""

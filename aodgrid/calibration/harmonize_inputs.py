@@ -10,7 +10,7 @@ import xarray as xr
 from aodgrid.analysis.alignment.records import aligned
 from aodgrid.analysis.alignment.steps import record_on_steps
 from aodgrid.analysis.comparable import difference, to_same_units
-from aodgrid.analysis.matchups import Observations, Rules
+from aodgrid.analysis.matchups import Observations, usual_days
 from aodgrid.core.companions import companion
 from aodgrid.core.composite import composite
 from aodgrid.core.errors import AodgridError
@@ -19,7 +19,7 @@ from aodgrid.core.marks import unfinished
 from aodgrid.core.matrix import Layout
 from aodgrid.core.standard import in_time_order
 from aodgrid.core.step import DAY, MODIS_PERIODS, Step
-from aodgrid.core.time import regular_index, time_coordinate
+from aodgrid.core.time import regular_index
 from aodgrid.core.variables import pick
 
 _DAILY = Step.named("D")
@@ -71,7 +71,7 @@ class Sensor:
         """Its means over longer periods, one of which starts at ``anchor``, where they have enough days."""
         if self.step is not None and self.length >= step.length:
             return self
-        least = Rules(radius=0).days_needed(step) if self.length <= DAY < step.length else 1
+        least = usual_days(step) if self.length <= DAY < step.length else 1
         ds = self.values.to_dataset()
         ds = ds if self.coverage is None else ds.assign(coverage=self.coverage.variable)
         if step.length > DAY and not step.months and step.name not in MODIS_PERIODS:
@@ -105,16 +105,6 @@ def on_one_step(sensors: list[Sensor]) -> tuple[list[Sensor], pd.DatetimeIndex]:
     anchor = spans[coarsest][:1]
     steps = step.span(step.shift(anchor, -math.ceil((anchor[0] - first) / step.length) - 1)[0], last)
     return sensors, steps[steps.searchsorted(first, "right") - 1 :]
-
-
-def frame(reference: xr.DataArray, time: pd.DatetimeIndex) -> xr.DataArray:
-    """An array without values of its own, at the reference's places and on these steps."""
-    layout = Layout.of(reference)
-    empty = xr.Variable((), 0.0).set_dims(
-        {"time": len(time), **dict(zip(layout.dims, layout.shape, strict=True))}
-    )
-    array = xr.DataArray(empty, layout.coords, name=reference.name, attrs=reference.attrs)
-    return array.assign_coords(time=time_coordinate(time))
 
 
 def in_frame(name: str, array: xr.DataArray, target: xr.DataArray) -> xr.Variable:

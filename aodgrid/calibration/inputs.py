@@ -10,7 +10,6 @@ import xarray as xr
 
 from aodgrid.analysis.alignment.records import aligned
 from aodgrid.core.companions import measurements
-from aodgrid.core.directions import unit_vectors
 from aodgrid.core.errors import AodgridError, choose
 from aodgrid.core.marks import observed
 from aodgrid.core.quantity import is_direction, is_signed
@@ -18,7 +17,7 @@ from aodgrid.core.standard import standardize
 from aodgrid.core.step import DAY, Step
 from aodgrid.core.time import regular_index, year_fraction
 from aodgrid.core.variables import as_dataset
-from aodgrid.forecasting.covariates import categories_of, encoded
+from aodgrid.forecasting.covariates import as_floats, categories_of
 from aodgrid.forecasting.future.sources import same_units
 
 Record: TypeAlias = xr.Dataset | xr.DataArray
@@ -60,10 +59,7 @@ class Input:
                 f"The calibration was learnt with {self.name!r} as an amount, but its {array.size:,} "
                 "values are now anomalies or differences. Apply it to the amounts themselves."
             )
-        columns = list(encoded(self.name, array, self.categories).values())
-        columns = [column if column.dtype.kind == "f" else column.astype(float) for column in columns]
-        if self.is_angle:
-            columns = [columns[0].copy(data=part) for part in unit_vectors(columns[0].data)]
+        columns = as_floats(self.name, array, self.categories, self.is_angle, float)
         return (
             [column.rename("input").assign_attrs(units="1") for column in columns]
             if len(columns) > 1
@@ -98,15 +94,7 @@ def _arrays(ds: xr.Dataset, item: object) -> Iterator[tuple[str, Given]]:
         name = choose(
             "covariate", item, [str(name) for name in ds.variables if name not in ("time", "spatial_ref")]
         )
-        yield (
-            name,
-            Given(
-                ds[name].reset_coords(name, drop=True)
-                if name in ds.coords and name not in ds.dims
-                else ds[name],
-                True,
-            ),
-        )
+        yield name, Given(ds[name], True)
     elif isinstance(item, xr.Dataset | xr.DataArray):
         other = standardize(as_dataset(item))
         texts = [str(name) for name, array in other.data_vars.items() if array.dtype.kind in "bOSTU"]

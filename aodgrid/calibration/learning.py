@@ -11,6 +11,7 @@ import pandas as pd
 from aodgrid.analysis.validation import agreement
 from aodgrid.calibration.bands import Band
 from aodgrid.calibration.estimators import learn_with
+from aodgrid.calibration.folds import FOLDS, time_folds
 from aodgrid.calibration.kriging import Kriging, Reports
 from aodgrid.calibration.mappings import Forest, Mapping, Regression, Scaling, covers_year
 from aodgrid.calibration.pairing import Pairs
@@ -18,12 +19,9 @@ from aodgrid.core.errors import AodgridError
 from aodgrid.core.parallel import in_threads
 
 METHODS = ("auto", "regression", "linear", "log-linear", "trees")
-FOLDS = 5
 #: The levels of the band whose coverage is scored.
 BAND = (0.05, 0.95)
 _FEWEST_MATCHES = 20
-# Whole years are held out if there are this many.
-_FEWEST_YEARS = 4
 
 Learner = Callable[[np.ndarray, np.ndarray], Mapping]
 
@@ -46,10 +44,7 @@ class Matches(Pairs):
     @cached_property
     def folds(self) -> dict[str, np.ndarray]:
         """For each way of holding out, the fold of each match."""
-        years, months = (
-            np.unique(self.time.astype(unit), return_inverse=True)[1] for unit in ("M8[Y]", "M8[M]")
-        )
-        folds = {"time": (years if years.max() + 1 >= _FEWEST_YEARS else months) % FOLDS}
+        folds = {"time": time_folds(self.time)}
         sites = pd.factorize(self.site, sort=True)[0]
         if np.isfinite(self.places).all():
             # Monitors within about a kilometre of each other are one site.

@@ -39,17 +39,12 @@ def pair(
     """Without a ``radius``, a station takes the cell that holds it, as a calibration takes single cells."""
     array = arrays[inputs[0].name].array
     rules = replace(rules_for(side, array, radius, window, min_days=min_days), in_cell=radius is None)
-    columns = {"input 0": array} | {
-        f"input {n}": xr.DataArray(
-            column.set_dims(array.sizes), {dim: array[dim].variable for dim in array.indexes}
-        )
-        .assign_coords(
-            {name: coord.variable for name, coord in array.coords.items() if "time" not in coord.dims}
-        )
-        .rename("covariate")
-        .drop_attrs(deep=False)
-        for n, column in enumerate(columns_of(inputs[1:], arrays, array), 1)
-    }
+    # The variable's marks and attributes say nothing of a covariate.
+    marks = [name for name, coord in array.coords.items() if "time" in coord.dims and name != "time"]
+    blank = array.drop_vars(marks).rename("covariate").drop_attrs(deep=False)
+    columns = {"input 0": array}
+    for n, column in enumerate(columns_of(inputs[1:], arrays, array), 1):
+        columns[f"input {n}"] = blank.copy(data=column.set_dims(array.sizes).data)
     found = matched(side, columns, reference, {"target": target}, rules, _MOST_MATCHES)
     table = np.column_stack([found[name].to_numpy() for name in (*columns, "target")]).astype(float)
     kept = np.isfinite(table).all(axis=1)

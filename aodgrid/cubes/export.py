@@ -13,6 +13,7 @@ from aodgrid.core.attributes import record
 from aodgrid.core.errors import AodgridError
 from aodgrid.core.files import Kind, StrPath, check_target, list_parts, replacing
 from aodgrid.core.interrupts import uninterrupted
+from aodgrid.core.remote.address import is_remote
 from aodgrid.core.time import stamps
 from aodgrid.core.variables import physical_dataset
 from aodgrid.core.zones import in_utc
@@ -109,7 +110,7 @@ def check_output(path: StrPath, *, overwrite: bool) -> Path:
     """``path``, if it is local, its suffix names a format, and nothing there has to be kept."""
     if not isinstance(path, str | Path) and not hasattr(path, "__fspath__"):
         raise AodgridError(f"export needs a path such as 'cube.nc', not {path!r}.")
-    if "://" in str(path):
+    if is_remote(str(path)):
         raise AodgridError(
             "export writes local files. Export to a folder and copy it, or use xarray's to_zarr."
         )

@@ -168,7 +168,7 @@ def _lines(reasons: dict[str, str]) -> str:
 def _local(store: object) -> Path:
     if not isinstance(store, str | PathLike) or store == "":
         raise AodgridError(f"store must be a path such as 'cube.zarr', not a {type(store).__name__}.")
-    if "://" in str(store):
+    if is_remote(str(store)):
         raise AodgridError(
             "ingest writes to a local or shared folder, since it needs locks and renames. "
             "Ingest there, and copy the store to the address afterwards."
@@ -199,10 +199,12 @@ def _open(
     )
     require_same(disk.store, old, binding(settings, entries))
     blanked = outline
-    if outline is not None and outline.equals(outline.envelope) and not plan.recipe.target_grid.resolution:
-        # A store that holds the pixels around its box must go on so, or its means would take a step.
-        settings["cut_to_box"] = old is None or old.settings.get("cut_to_box", False)
-        blanked = outline if settings["cut_to_box"] else None
+    if outline is not None and outline.equals(outline.envelope):
+        # A box is a rectangle of cells only on a grid in degrees. On another, a store that holds the pixels
+        # around its box must go on so, or its means would take a step.
+        if not plan.recipe.target_grid.resolution:
+            settings["cut_to_box"] = old is None or old.settings.get("cut_to_box", False)
+        blanked = outline if settings.get("cut_to_box") else None
     starts = plan.periods.starts
     window = list(plan.recipe.target_grid.window)
     header = StoreHeader(settings, [start, stop], window, seconds(starts[0]), len(starts))

@@ -7,8 +7,10 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import DTypeLike
 
 from aodgrid.core.companions import measurements
+from aodgrid.core.directions import unit_vectors
 from aodgrid.core.errors import AodgridError, choose
 from aodgrid.core.marks import observed
 from aodgrid.core.standard import standardize
@@ -136,6 +138,16 @@ def encoded(name: str, array: xr.DataArray, categories: list[str] | None) -> dic
         f"{name}={category}": (codes == code).astype(np.float32).where(codes.notnull())
         for code, category in enumerate(categories)
     }
+
+
+def as_floats(
+    name: str, array: xr.DataArray, categories: list[str] | None, is_angle: bool, dtype: DTypeLike
+) -> list[xr.DataArray]:
+    """The columns of `encoded`, ready to average: integers become ``dtype``, and an angle a vector."""
+    columns = [
+        c if c.dtype.kind == "f" else c.astype(dtype) for c in encoded(name, array, categories).values()
+    ]
+    return [columns[0].copy(data=part) for part in unit_vectors(columns[0].data)] if is_angle else columns
 
 
 def _codes(values: np.ndarray, categories: list[str]) -> np.ndarray:

@@ -111,10 +111,11 @@ def plot_animation(
         if arrows is not None and velocity is not None:
             arrows.set_UVC(*np.ma.masked_invalid(velocity[step].to_numpy()))
         mesh.set_array(array[step].to_numpy())
-        title = panel_title(array[step].drop_vars("lead") if history is not None else array[step])
-        if history is not None:
-            lead = int(array["lead"][step])
-            title = f"Forecast for {title}, lead {lead}" if lead else f"Observed on {title}"
+        if history is None:
+            title = panel_title(array[step])
+        else:
+            when, lead = panel_title(array[step].drop_vars("lead")), int(array["lead"][step])
+            title = f"Forecast for {when}, lead {lead}" if lead else f"Observed on {when}"
         return [mesh, ax.set_title(title, fontsize=10)]
 
     # Laying out once keeps the frames still.

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -19,9 +19,6 @@ from aodgrid.products.deflated import Index
 from aodgrid.products.fetched import Fetched
 from aodgrid.products.files import MAX_DATASET_BYTES, GranuleError, Header, Part, unreadable, wrong_container
 from aodgrid.products.hdf5 import Hdf5, Place, RemoteHdf5
-
-if TYPE_CHECKING:
-    pass
 
 _HDF5, _CLASSIC = b"\x89HDF\r\n\x1a\n", b"CDF"
 _NOT_DATA = "METADATA"

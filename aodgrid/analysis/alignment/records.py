@@ -2,13 +2,25 @@
 
 from collections.abc import Callable
 
+import pandas as pd
 import xarray as xr
 
 from aodgrid.analysis.alignment.places import Regridding, at_places, is_map_to_map
 from aodgrid.analysis.alignment.steps import record_on_steps
 from aodgrid.core.errors import AodgridError
+from aodgrid.core.matrix import Layout
 from aodgrid.core.step import Step
-from aodgrid.core.time import regular_index, stamps
+from aodgrid.core.time import regular_index, stamps, time_coordinate
+
+
+def frame(reference: xr.DataArray, time: pd.DatetimeIndex) -> xr.DataArray:
+    """An array without values of its own, at the reference's places and on these steps."""
+    layout = Layout.of(reference)
+    empty = xr.Variable((), 0.0).set_dims(
+        {"time": len(time), **dict(zip(layout.dims, layout.shape, strict=True))}
+    )
+    array = xr.DataArray(empty, layout.coords, name=reference.name, attrs=reference.attrs)
+    return array.assign_coords(time=time_coordinate(time))
 
 
 def placed(

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from aodgrid.core.errors import AodgridError
 from aodgrid.core.files import StrPath
 from aodgrid.core.limits import MAX_UNZIPPED_BYTES
+from aodgrid.core.remote.address import is_remote
 from aodgrid.core.sources import GEOTIFF_SUFFIXES, expand
 
 _MAGIC = {
@@ -95,7 +96,7 @@ def unzipped(path: str, member: str) -> bytes:
 
 def unreadable(path: str, kind: str, error: Exception) -> AodgridError:
     """The error for a file that does not open, with the likely cause."""
-    if "://" in path:
+    if is_remote(path):
         # The address, and the library's message about it, can hold credentials.
         return AodgridError(
             f"Could not open the address as {kind} ({type(error).__name__}). Check it, your access, and "

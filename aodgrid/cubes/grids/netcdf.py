@@ -19,7 +19,7 @@ from aodgrid.core.lazy import Unread
 from aodgrid.core.marks import is_exported, is_ours
 from aodgrid.core.packing import FILL_KEYS
 from aodgrid.core.quantity import is_aod
-from aodgrid.core.remote.address import Address, url_of
+from aodgrid.core.remote.address import Address, is_remote, url_of
 from aodgrid.core.sources import is_store
 from aodgrid.core.zones import in_stated_zone
 from aodgrid.cubes.grids.calendars import with_plain_dates
@@ -138,7 +138,7 @@ def _located(path: str) -> tuple[str, dict[str, Any] | None]:
 
 
 def _may_have_groups(path: str, root: xr.Dataset) -> bool:
-    if "://" in path:
+    if is_remote(path):
         return not is_ours(root.attrs)
     return any(item.name not in root.variables and is_store(str(item)) for item in Path(path).iterdir())
 

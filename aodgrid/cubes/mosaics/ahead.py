@@ -15,13 +15,13 @@ import numpy as np
 from aodgrid.core.remote.address import is_remote
 from aodgrid.core.remote.retry import STOP
 from aodgrid.cubes.mosaics.gridders import gridder_of
+from aodgrid.cubes.mosaics.period import Span
 from aodgrid.cubes.mosaics.recipe import Recipe
 from aodgrid.kernels.gridding import Window
 from aodgrid.products.decoding import band_axis, stored_part
 from aodgrid.products.files import GranuleError, GranuleFile, Opener, Part
 from aodgrid.products.record import Granule
 
-Span = tuple[int, int]
 #: A period and its granules, in order of time, on one window of the grid.
 Visit = tuple[Window, Span, Iterable[Granule]]
 

@@ -41,8 +41,7 @@ class Chunking:
     @classmethod
     def within(cls, recipe: Recipe, outline: BaseGeometry | None) -> Self:
         chunking = cls(recipe)
-        # A box is a rectangle of cells only on a grid in degrees.
-        if outline is None or (outline.equals(outline.envelope) and recipe.target_grid.resolution):
+        if outline is None:
             return chunking
         ones = da.ones(chunking.shape, dtype=bool, chunks=(chunking.band_rows, -1))
         grid = recipe.target_grid

@@ -13,6 +13,7 @@ from aodgrid.core.errors import AodgridError
 from aodgrid.core.interrupts import uninterrupted
 from aodgrid.core.lazy import Unread
 from aodgrid.core.marks import COMPLETE, COMPLETE_ATTRS
+from aodgrid.core.remote.address import is_remote
 
 _Version = tuple[int, ...]
 
@@ -80,7 +81,7 @@ def mark_unfinished(ds: xr.Dataset, path: str) -> xr.Dataset:
     if not lacking.any():
         return ds
     # An address can hold credentials.
-    store = path if path and "://" not in path else "this store"
+    store = path if path and not is_remote(path) else "this store"
     warnings.warn(
         f"The ingest of {store} is unfinished: {lacking.sum():,} of {lacking.size:,} periods, the first on "
         f"{starts[lacking][0]:%Y-%m-%d}, lack their granules and are marked as not complete. Wait for the "

@@ -13,12 +13,11 @@ from aodgrid.analysis.alignment.records import placed
 from aodgrid.analysis.alignment.steps import record_on_steps, runs_on_steps
 from aodgrid.analysis.comparable import is_same_quantity, to_same_units
 from aodgrid.core.aliases import AOD
-from aodgrid.core.directions import unit_vectors
 from aodgrid.core.errors import AodgridError
 from aodgrid.core.marks import inherited
 from aodgrid.core.quantity import Quantity, is_direction, quantity_of
 from aodgrid.core.step import Step
-from aodgrid.forecasting.covariates import categories_of, encoded
+from aodgrid.forecasting.covariates import as_floats, categories_of
 from aodgrid.forecasting.future.copies import refuse_copy
 from aodgrid.forecasting.future.sources import Source, same_units
 from aodgrid.forecasting.inputs import History
@@ -135,7 +134,10 @@ class Columns:
             return dict.fromkeys(titles, xr.DataArray(np.full(len(steps), np.nan), dims="time"))
         source = self.sources[name]
         parts = [*source.records, *([_joined(name, source.runs)] if source.runs else [])]
-        aligned = [self._aligned(name, _numbers(name, part, kind), steps) for part in parts]
+        numbers = (
+            as_floats(name, _as_categories(p), kind.categories, kind.is_angle, np.float32) for p in parts
+        )
+        aligned = [self._aligned(name, arrays, steps) for arrays in numbers]
         columns = [self._merged(list(each)) for each in zip(*aligned, strict=True)]
         if kind.is_angle:
             length = (columns[0] ** 2 + columns[1] ** 2) ** 0.5
@@ -199,13 +201,6 @@ def _kind(name: str, source: Source, end: pd.Timestamp) -> FutureCovariate:
     past = [_as_categories(p.isel({d: p.indexes[d] < end})) for p, d in zip(source.parts, dims, strict=True)]
     values = np.concatenate([part.to_numpy().astype(object).ravel() for part in past])
     return FutureCovariate(source.units, categories_of(name, xr.DataArray(values)))
-
-
-def _numbers(name: str, array: xr.DataArray, kind: FutureCovariate) -> list[xr.DataArray]:
-    """The columns of one record or archive, before any mean is taken."""
-    columns = list(encoded(name, _as_categories(array), kind.categories).values())
-    columns = [c if c.dtype.kind == "f" else c.astype(np.float32) for c in columns]
-    return [array.copy(data=part) for part in unit_vectors(columns[0].data)] if kind.is_angle else columns
 
 
 def _joined(name: str, archives: list[xr.DataArray]) -> xr.DataArray:

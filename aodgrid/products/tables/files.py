@@ -13,6 +13,7 @@ import pandas as pd
 
 from aodgrid.core.errors import AodgridError, choose
 from aodgrid.core.limits import MAX_TABLE_BYTES
+from aodgrid.core.remote.address import is_remote
 from aodgrid.core.sources import CUBE_SUFFIXES, Source, expand
 from aodgrid.products.tables.cells import NoTableError, read_text
 from aodgrid.products.tables.stored import STORED, is_series
@@ -62,7 +63,7 @@ def _is_zip_of_grids(path: str) -> bool:
 
 def read_tables(path: str, options: Options) -> list[Table]:
     """Every table in a file."""
-    if "://" in path:
+    if is_remote(path):
         raise AodgridError("open_series reads local files. Download the table first.")
     try:
         return [table for name, content in _unpacked(path) for table in _read(name, content, options)]

@@ -9,6 +9,7 @@ import xarray as xr
 from aodgrid.core.dating import dated
 from aodgrid.core.errors import AodgridError
 from aodgrid.core.marks import is_ours
+from aodgrid.core.remote.address import is_remote
 from aodgrid.core.time import noted_step
 from aodgrid.products.tables.formats import PLACES
 from aodgrid.products.tables.numbers import packing_of
@@ -34,7 +35,7 @@ def _is_grid(ds: xr.Dataset) -> bool:
 
 def is_series(path: str) -> bool:
     """Whether a path is a NetCDF file or Zarr store that holds series, or a result of ours without a grid."""
-    if "://" in path or not path.lower().endswith(STORED):
+    if is_remote(path) or not path.lower().endswith(STORED):
         return False
     with suppress(OSError, ValueError), _opened(path) as ds:
         plain = "time" in ds.dims and set(map(str, ds.dims)) <= {"time", "site", "station", "bnds", "nv"}
